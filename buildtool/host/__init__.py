@@ -1,0 +1,1 @@
+"""Facts about this machine. Nothing here decides anything."""

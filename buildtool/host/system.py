@@ -1,0 +1,67 @@
+"""The operating system, the processor, and where things are kept."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+OS = {"win32": "windows", "darwin": "macos"}.get(sys.platform, "linux")
+EXE = ".exe" if OS == "windows" else ""
+LIBRARY_PATH_VARIABLE = {"windows": "PATH", "macos": "DYLD_LIBRARY_PATH"}.get(OS, "LD_LIBRARY_PATH")
+
+
+def architecture() -> str:
+    """The processor: `x86_64`, `aarch64` or whatever else the system calls it."""
+    if sys.platform == "win32":
+        name = os.environ.get("PROCESSOR_ARCHITECTURE", "AMD64").lower()
+    else:
+        name = os.uname().machine
+    return {"amd64": "x86_64", "arm64": "aarch64"}.get(name, name)
+
+
+def platform() -> str:
+    """The catalog's name for this machine, such as `linux-x86_64`."""
+    return f"{OS}-{architecture()}"
+
+
+def glibc_version() -> tuple[int, ...] | None:
+    """The GNU C library's version, where that is the system's C library."""
+    if sys.platform != "linux":
+        return None
+    try:
+        text = os.confstr("CS_GNU_LIBC_VERSION") or ""
+    except (ValueError, OSError):
+        return None
+    return tuple(int(part) for part in text.removeprefix("glibc ").split(".")[:2]) if text else None
+
+
+def cache_dir(env: Mapping[str, str] = os.environ) -> Path:
+    """The store: `BUILDTOOL_CACHE_DIR`, or a folder in the user's cache."""
+    if chosen := env.get("BUILDTOOL_CACHE_DIR"):
+        return Path(chosen).expanduser().absolute()
+    if OS == "windows":
+        return Path(env.get("LOCALAPPDATA") or Path.home() / "AppData/Local") / "buildtool"
+    if OS == "macos":
+        return Path.home() / "Library/Caches/buildtool"
+    return Path(env.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "buildtool"
+
+
+def search_path(env: Mapping[str, str]) -> list[Path]:
+    """The folders in which tools are looked for, in order."""
+    folders = (folder.strip('"') for folder in env.get("PATH", "").split(os.pathsep))
+    return [Path(folder).absolute() for folder in dict.fromkeys(folders) if folder]
+
+
+def find_programs(name: str, env: Mapping[str, str]) -> Iterator[Path]:
+    """Every program of this name on the search path."""
+    for folder in search_path(env):
+        candidate = folder / (name if name.lower().endswith(EXE) else name + EXE)
+        if os.path.isfile(candidate) and os.access(candidate, os.X_OK):
+            yield candidate
+
+
+def find_program(name: str, env: Mapping[str, str]) -> Path | None:
+    """The first program of this name on the search path."""
+    return next(find_programs(name, env), None)

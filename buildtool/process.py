@@ -1,0 +1,189 @@
+"""The one place that starts programs."""
+
+from __future__ import annotations
+
+import locale
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from buildtool.errors import MissingError
+from buildtool.redact import redact
+
+Argv = Sequence[str | Path]
+Env = Mapping[str, str]
+
+NOT_STARTED = 127
+TIMED_OUT = 124
+_GRACE_SECONDS = 5
+
+_running: set[subprocess.Popen[bytes]] = set()
+
+
+class Outcome(NamedTuple):
+    """How a program ended. `output` is its stdout and stderr together."""
+
+    returncode: int
+    output: str
+
+    @property
+    def ok(self) -> bool:
+        return self.returncode == 0
+
+
+def command_line(argv: Argv) -> str:
+    """The command as it would be typed in this system's shell, without secrets."""
+    words = [str(word) for word in argv]
+    return redact(subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words))
+
+
+def decode(data: bytes) -> str:
+    """Decode a tool's output, which need not be UTF-8, without ever failing."""
+    try:
+        text = data.decode("utf-8")
+    except UnicodeDecodeError:
+        text = data.decode("oem" if os.name == "nt" else locale.getencoding(), "replace")
+    return text.replace("\r\n", "\n")
+
+
+def _stop(child: subprocess.Popen[bytes]) -> None:
+    """End a program and all that it started, letting build tools clean up first."""
+    if sys.platform == "win32":
+        with suppress(OSError, subprocess.TimeoutExpired):
+            child.send_signal(signal.CTRL_BREAK_EVENT)
+            child.wait(_GRACE_SECONDS)
+        if child.poll() is None:
+            subprocess.run(
+                ["taskkill", "/F", "/T", "/PID", str(child.pid)], capture_output=True, check=False
+            )
+            child.kill()
+    else:
+        try:
+            with suppress(ProcessLookupError, PermissionError, subprocess.TimeoutExpired):
+                os.killpg(child.pid, signal.SIGINT)
+                child.wait(_GRACE_SECONDS)
+        finally:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(child.pid, signal.SIGKILL)
+    child.wait()
+
+
+def stop_all() -> None:
+    """End every program that any thread has started. For a caller that is being interrupted."""
+    for child in list(_running):
+        _stop(child)
+
+
+@contextmanager
+def _started(argv: Argv, cwd: Path | None, env: Env | None) -> Iterator[subprocess.Popen[bytes]]:
+    """Start a program in a group of its own, and end that group if the caller is interrupted."""
+    child = subprocess.Popen(
+        [str(word) for word in argv],
+        cwd=cwd,
+        env=env,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        start_new_session=os.name != "nt",
+        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+    )
+    _running.add(child)
+    with child:
+        try:
+            yield child
+        except BaseException:
+            _stop(child)
+            raise
+        finally:
+            _running.discard(child)
+
+
+def _cannot_start(argv: Argv, error: OSError) -> MissingError:
+    return MissingError(
+        f"cannot start {argv[0]}: {error.strerror}",
+        "check that it is installed, executable and made for this machine",
+    )
+
+
+def capture(
+    argv: Argv, *, cwd: Path | None = None, env: Env | None = None, timeout: float = 120
+) -> Outcome:
+    """Ask a tool something. One that cannot start or hangs is an outcome too, not an error."""
+    try:
+        with _started(argv, cwd, env) as child:
+            data, _ = child.communicate(timeout=timeout)
+    except OSError as error:
+        return Outcome(NOT_STARTED, _cannot_start(argv, error).cause)
+    except subprocess.TimeoutExpired:
+        return Outcome(TIMED_OUT, f"{argv[0]} gave no answer in {timeout:g} seconds")
+    return Outcome(child.returncode, decode(data))
+
+
+def stream(
+    argv: Argv, on_line: Callable[[str], None], *, cwd: Path | None = None, env: Env | None = None
+) -> Outcome:
+    """Run a long step, passing on each line of its output, without secrets, as it comes."""
+    lines = []
+    started = False
+    try:
+        with _started(argv, cwd, env) as child:
+            started = True
+            for data in child.stdout or ():
+                lines.append(redact(decode(data).rstrip("\r\n")))
+                on_line(lines[-1])
+    except OSError as error:
+        if started:
+            raise
+        raise _cannot_start(argv, error) from None
+    return Outcome(child.returncode, "\n".join(lines))
+
+
+@contextmanager
+def _signals_go_to(child: subprocess.Popen[bytes]) -> Iterator[None]:
+    """Let a foreground program decide what a signal means, as a debugger must."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+
+    def pass_on(number: int, _frame: object) -> None:
+        # A terminal has sent its Ctrl-C to the child already.
+        if number != signal.SIGINT or not _in_foreground():
+            child.send_signal(number)
+
+    before = {number: signal.signal(number, pass_on) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _in_foreground() -> bool:
+    if sys.platform == "win32":
+        return True
+    for descriptor in (0, 1, 2):
+        with suppress(OSError):
+            return os.tcgetpgrp(descriptor) == os.getpgrp()
+    return False
+
+
+def interact(
+    argv: Argv, *, cwd: Path | None = None, env: Env | None = None, stdout_to_stderr: bool = False
+) -> int:
+    """Run a program on the user's own terminal and return its status as a shell would."""
+    try:
+        child = subprocess.Popen(
+            [str(word) for word in argv], cwd=cwd, env=env, stdout=2 if stdout_to_stderr else None
+        )
+    except OSError as error:
+        raise _cannot_start(argv, error) from None
+    with _signals_go_to(child):
+        status = child.wait()
+    return 128 - status if status < 0 else status
