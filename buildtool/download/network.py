@@ -1,0 +1,91 @@
+"""How to reach a server, which failures are worth another try, and how to word the rest."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import BinaryIO, NamedTuple, TypeVar
+
+from buildtool.errors import MissingError
+from buildtool.progress import Reporter
+from buildtool.redact import redact
+
+T = TypeVar("T")
+
+_LONGEST_PAUSE = 30.0
+
+
+@dataclass(frozen=True)
+class Network:
+    """The user's connection settings. The `*_proxy` variables apply unless `proxy` is given."""
+
+    proxy: str | None = None
+    certificates: str | None = None
+    client_certificate: str | None = None
+    trusted_hosts: tuple[str, ...] = ()
+    timeout: float = 30.0
+    retries: int = 4
+    first_pause: float = 0.25
+
+    @classmethod
+    def from_environment(cls, env: Mapping[str, str] = os.environ) -> Network:
+        """The settings that most tools share. OpenSSL reads `SSL_CERT_FILE` by itself."""
+        return cls(certificates=env.get("REQUESTS_CA_BUNDLE") or env.get("CURL_CA_BUNDLE") or None)
+
+
+class Response(NamedTuple):
+    """An open answer. `start` is where in the file `body` begins, and `total` is its whole size."""
+
+    url: str
+    body: BinaryIO
+    content_type: str
+    partial: bool
+    start: int
+    total: int | None
+
+
+class NotFoundError(MissingError):
+    """The server answered, and does not have or will not give what was asked for."""
+
+
+class TransientError(Exception):
+    """A failure that may pass. `advanced` says that the attempt got further than the last one."""
+
+    def __init__(self, cause: str, *, pause: float = 0.0, advanced: bool = False) -> None:
+        super().__init__(cause)
+        self.pause = pause
+        self.advanced = advanced
+
+
+def with_retries(attempt: Callable[[], T], url: str, network: Network, reporter: Reporter) -> T:
+    """Repeat `attempt` with growing pauses. Attempts that make headway are not counted."""
+    failures = 0
+    while True:
+        try:
+            return attempt()
+        except TransientError as error:
+            failures = 0 if error.advanced else failures + 1
+            if failures > network.retries:
+                raise MissingError(
+                    redact(f"cannot download {url}: {error}"),
+                    "check the network and any proxy, then run the command again; it resumes",
+                ) from None
+            reporter.detail(redact(f"{url}: {error}; trying again"))
+            pause = network.first_pause * 2 ** (failures - 1) if failures else 0.0
+            time.sleep(min(max(pause, error.pause), _LONGEST_PAUSE))
+
+
+def looks_like_page(start: bytes) -> bool:
+    """Whether a file's first bytes are those of a web page or a server's message."""
+    text = start.removeprefix(b"\xef\xbb\xbf").lstrip().lower()
+    return text.startswith((b"<!doctype", b"<html", b"<head", b"<body", b"<?xml", b'{"error'))
+
+
+def page_error(url: str) -> MissingError:
+    """The error for a web page that came in place of a file."""
+    return MissingError(
+        redact(f"{url} sent a web page in place of the file"),
+        "a proxy, a login page or a broken mirror is in the way: open the address in a browser",
+    )

@@ -1,0 +1,72 @@
+"""Read small things into memory: an index page, or a range of a large file."""
+
+from __future__ import annotations
+
+from typing import BinaryIO, NamedTuple
+
+from buildtool.download.network import Network, NotFoundError, TransientError, with_retries
+from buildtool.errors import MissingError
+from buildtool.progress import Reporter
+from buildtool.redact import redact
+
+_LARGEST_PAGE = 64 << 20
+
+
+class RangesRefusedError(Exception):
+    """The server will not send the part of a file that was asked for."""
+
+
+class Page(NamedTuple):
+    """A document, and the address that it came from after any redirects."""
+
+    url: str
+    content_type: str
+    content: bytes
+
+
+def _read_up_to(body: BinaryIO, limit: int) -> bytes:
+    from buildtool.download.transport import read_some
+
+    content = bytearray()
+    while len(content) < limit and (chunk := read_some(body, min(limit - len(content), 1 << 20))):
+        content += chunk
+    return bytes(content)
+
+
+def read_page(url: str, *, accept: str, network: Network, reporter: Reporter) -> Page:
+    """Read a whole document, preferring the media types in `accept`."""
+    from buildtool.download.transport import request
+
+    def attempt() -> Page:
+        with request(url, network, headers={"Accept": accept}) as response:
+            content = _read_up_to(response.body, _LARGEST_PAGE + 1)
+        if len(content) > _LARGEST_PAGE:
+            raise MissingError(
+                redact(f"{url} is larger than the limit of {_LARGEST_PAGE:,} bytes for a page"),
+                "check the address",
+            )
+        if len(content) < (response.total or 0):
+            raise TransientError("the connection closed early")
+        return Page(response.url, response.content_type, content)
+
+    return with_retries(attempt, url, network, reporter)
+
+
+def read_range(url: str, start: int, end: int, *, network: Network, reporter: Reporter) -> bytes:
+    """Read the bytes from `start` up to `end`. The caller checks them against a hash."""
+    from buildtool.download.transport import request
+
+    def attempt() -> bytes:
+        with request(url, network, start=start, end=end) as response:
+            if not response.partial or response.start != start or (response.total or end) < end:
+                raise RangesRefusedError
+            content = _read_up_to(response.body, end - start)
+        if len(content) < end - start:
+            raise TransientError("the connection closed early")
+        return content
+
+    try:
+        return with_retries(attempt, url, network, reporter)
+    except NotFoundError:
+        # Some servers and proxies answer a range with an error, yet send the whole file.
+        raise RangesRefusedError from None
