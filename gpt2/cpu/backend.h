@@ -1,10 +1,16 @@
 #pragma once
 
+#include <memory>
+
+#include "gpt2/cpu/isa.h"
 #include "gpt2/model/backend.h"
 
 namespace gpt2::cpu {
 
-// The fp32 back end on the host's cores. GPT2_ISA forces an instruction set.
+// The fp32 back end on the host's cores. It follows GPT2_ISA and OMP_NUM_THREADS.
 BackendFactory factory();
+
+// The same, with both chosen by the caller. Without OpenMP, one thread does the work of all.
+std::unique_ptr<Backend> make_backend(const Isa& isa, int threads);
 
 }  // namespace gpt2::cpu

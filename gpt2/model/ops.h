@@ -112,7 +112,7 @@ struct CachedAttention {
 };
 
 // losses[r] = -log softmax(logits[r, :vocab])[targets[r]]. With `backward`, logits become
-// (softmax - one_hot) * gradient_scale in place, and zero in the padding.
+// (softmax - one_hot) * gradient_scale in place, and zero in the padding. Without, they are spoilt.
 struct Classifier {
   Tensor logits;   // (rows, padded_vocab)
   Tensor losses;   // (rows) fp32; not finite if one of the row's logits is NaN

@@ -1,0 +1,172 @@
+"""Give each asset a path on this machine, getting it first if need be."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
+
+from buildtool.assets import recipe
+from buildtool.assets.hashes import hash_of, mismatches
+from buildtool.config import template
+from buildtool.config.assets import Asset
+from buildtool.config.project import Project
+from buildtool.config.settings import Settings
+from buildtool.errors import BuildtoolError, MissingError, UsageError
+from buildtool.files import short_digest
+from buildtool.host import system
+from buildtool.locking import locked
+from buildtool.progress import Reporter
+
+
+class _Content(NamedTuple):
+    """`identity` stands for the bytes. `as_pinned` is false for a user's different ones."""
+
+    identity: str
+    as_pinned: bool
+
+
+class Library:
+    """The assets of one project, as one command's settings see them."""
+
+    def __init__(
+        self,
+        project: Project,
+        settings: Settings,
+        env: Mapping[str, str],
+        reporter: Reporter,
+        offline: bool,
+    ) -> None:
+        self.downloaded_bytes = 0
+        self._project = project
+        self._settings = settings
+        self._env = env
+        self._reporter = reporter
+        self._offline = offline
+        self._paths: dict[str, Path] = {}
+
+    def expand(self, templates: Mapping[str, str]) -> dict[str, str]:
+        """Fill in settings and assets, getting only the assets that are named."""
+        self.get(name for text in templates.values() for name in template.assets_in(text))
+
+        def value(key: str) -> str:
+            name = key.removeprefix(template.ASSET_PREFIX)
+            return self._settings.text(key) if name == key else str(self._paths[name])
+
+        return {key: template.expand(text, value) for key, text in templates.items()}
+
+    def get(self, names: Iterable[str]) -> dict[str, Path]:
+        """What a recipe lacks is reported before anything is downloaded for it."""
+        assets = [self._project.manifest.assets[name] for name in names]
+        for asset in assets:
+            self._check_recipes(asset)
+        return {asset.name: self._path(asset) for asset in assets}
+
+    def _sources(self, asset: Asset) -> list[Asset]:
+        return [self._project.manifest.assets[name] for name in asset.needs]
+
+    def _check_recipes(self, asset: Asset) -> None:
+        if (
+            asset.kind == "command"
+            and not self._own_copy(asset)
+            and not self._folder(asset).is_dir()
+        ):
+            recipe.check_requirements(asset)
+            for source in self._sources(asset):
+                self._check_recipes(source)
+
+    def _own_copy(self, asset: Asset) -> Path | None:
+        """Where the user has pointed the asset, or where the project keeps it."""
+        key = template.ASSET_PREFIX + asset.name
+        if self._settings.text(key):
+            path, asker = Path(self._settings.text(key)), self._settings.cite(key)
+        elif asset.kind == "file":
+            path = self._project.root / asset.location
+            asker = f"{self._project.manifest.table.where(key)}: {path}"
+        else:
+            return None
+        if not path.exists():
+            raise UsageError(f"{asker}: there is no such file or folder", "check the path")
+        if asset.kind == "url" and path.is_dir():
+            raise UsageError(f"{asker}: is a folder", "name the file itself")
+        if asset.kind in ("hub", "command") and not path.is_dir():
+            if path.name not in asset.files:
+                holding = f" that holds {', '.join(asset.files)}" if asset.files else ""
+                raise UsageError(f"{asker}: is a file", f"name a folder{holding}")
+            return path.parent
+        return path
+
+    def _content(self, asset: Asset) -> _Content:
+        own = self._own_copy(asset)
+        if own and own.is_dir():
+            names = asset.files or sorted(path.name for path in own.iterdir())
+            found = {name: hash_of(own / name, self._env) for name in names}
+            return _Content(short_digest(repr(found)), not asset.files or found == asset.files)
+        if own:
+            digest = hash_of(own, self._env)
+            return _Content(digest[:16], asset.sha256 in ("", digest))
+        if asset.kind == "command":
+            sources = [self._content(source) for source in self._sources(asset)]
+            made_by = recipe.recipe_identity(asset, self._project.root)
+            identity = short_digest(repr((made_by, sources, asset.files)))
+            return _Content(identity, all(source.as_pinned for source in sources))
+        return _Content(asset.sha256[:16] or short_digest(repr(asset.files)), True)
+
+    def _folder(self, asset: Asset) -> Path:
+        return (
+            system.cache_dir(self._env) / "assets" / f"{asset.name}-{self._content(asset).identity}"
+        )
+
+    def _path(self, asset: Asset) -> Path:
+        if asset.name not in self._paths:
+            own = self._own_copy(asset)
+            if own and not self._content(asset).as_pinned:
+                self._accept_different(asset, own)
+            self._paths[asset.name] = own or self._stored(asset)
+        return self._paths[asset.name]
+
+    def _accept_different(self, asset: Asset, own: Path) -> None:
+        if not self._settings.text(template.ASSET_PREFIX + asset.name):
+            raise UsageError(
+                f"{own}: its SHA-256 is not the one pinned for asset {asset.name}",
+                "restore the file, or update the hash in the manifest",
+            )
+        self._reporter.note(f"asset {asset.name} is {own}, which differs from the pinned one")
+
+    def _stored(self, asset: Asset) -> Path:
+        folder = self._folder(asset)
+        sources = {source.name: self._path(source) for source in self._sources(asset)}
+        with locked(folder.with_suffix(".lock"), f"asset {asset.name}", self._reporter):
+            if asset.kind == "command":
+                pins = asset.files if self._content(asset).as_pinned else {}
+                if not folder.is_dir() or mismatches(folder, pins, self._env):
+                    root = self._project.root
+                    recipe.make(asset, folder, root, sources, pins, self._env, self._reporter)
+                return folder
+            try:
+                return self._download(asset, folder)
+            except BuildtoolError as error:
+                own = f"use a copy of your own with --set assets.{asset.name}=PATH"
+                cure = f"{error.cure}; or {own}" if error.cure else own
+                raise MissingError(f"asset {asset.name}: {error.cause}", cure) from None
+
+    def _download(self, asset: Asset, folder: Path) -> Path:
+        if asset.kind == "hub":
+            from buildtool.assets.hub import fetch_from_hub
+
+            for name in mismatches(folder, asset.files, self._env):
+                fetch_from_hub(asset, name, folder, self._env, self._reporter, self._offline)
+            return folder
+        path = folder / (Path(unquote(urlsplit(asset.location).path)).name.strip(".") or asset.name)
+        if hash_of(path, self._env) != asset.sha256:
+            from buildtool.download import fetch_file
+
+            self.downloaded_bytes += fetch_file(
+                asset.location,
+                path,
+                sha256=asset.sha256,
+                reporter=self._reporter,
+                offline=self._offline,
+            )
+        return path

@@ -1,0 +1,1 @@
+"""The command line: parse, call one workflow, print. Only this package uses typer and rich."""

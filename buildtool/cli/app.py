@@ -1,0 +1,80 @@
+"""The `buildtool` command."""
+
+from __future__ import annotations
+
+import importlib
+import io
+import signal
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from buildtool import __version__
+
+# In the order of the help. Each is a module in `commands`.
+COMMANDS = (
+    "build",
+    "test",
+    "run",
+    "profiles",
+    "show",
+    "fetch",
+    "clean",
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from buildtool.record.installation import describe_installation
+
+        print(f"buildtool {__version__}{describe_installation()}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    """Build and smoke-test C++ and CUDA projects, the same way everywhere."""
+
+
+def make_app(names: Sequence[str] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(
+        callback=_root,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name in names:
+        command = importlib.import_module(f"buildtool.cli.commands.{name}").command
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
+
+
+def _prepare_process() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace", line_buffering=True)
+    # Tools run in process groups of their own, so each way of being stopped must reach them.
+    for name in ("SIGTERM", "SIGHUP", "SIGBREAK"):
+        number = getattr(signal, name, None)
+        if number is not None and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
+
+
+def main() -> None:
+    _prepare_process()
+    arguments = sys.argv[1:]
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    # Loading only the command that was named keeps an unchanged build quick.
+    app = make_app(arguments[:1] if arguments and arguments[0] in COMMANDS else COMMANDS)
+    app(args=arguments[:end], prog_name="buildtool", obj=arguments[end + 1 :])

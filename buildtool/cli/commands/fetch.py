@@ -1,0 +1,44 @@
+"""`buildtool fetch`."""
+
+from typing import Annotated
+
+import typer
+
+from buildtool.cli import completion
+from buildtool.cli.console import megabytes
+from buildtool.cli.options import Call, CompileOnly, shared_options
+from buildtool.workflows.fetch import fetch
+
+
+@shared_options()
+def command(
+    call: Call,
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[ASSET | NAME=VALUE]...",
+            help="Assets, and settings, Make style.",
+            autocompletion=completion.assets,
+            show_default=False,
+        ),
+    ] = None,
+    suite: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="Also this suite's assets.", autocompletion=completion.suites
+        ),
+    ] = None,
+    all_assets: Annotated[bool, typer.Option("--all", help="Also every asset.")] = False,
+    compile_only: CompileOnly = False,
+) -> None:
+    """Get the profile's SDK parts, and any assets that are named, ahead of time."""
+    request, assets = call.split(words, compile_only=compile_only)
+    result = fetch(request, assets, suite=suite, all_assets=all_assets)
+    console = call.console
+    if result.downloaded_bytes:
+        console.note(f"downloaded {megabytes(result.downloaded_bytes)}")
+    rows = [*result.parts.items(), *((name, str(path)) for name, path in result.assets.items())]
+    console.table(rows)
+    if not rows:
+        console.say(f"{result.profile} needs no SDK part; for assets, name them or use --all")
+    console.result(result)

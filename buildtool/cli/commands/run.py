@@ -1,0 +1,42 @@
+"""`buildtool run`."""
+
+from typing import Annotated
+
+import typer
+
+from buildtool.cli import completion
+from buildtool.cli.options import Call, shared_options, split_command
+from buildtool.errors import UsageError
+from buildtool.workflows.run import run
+
+
+@shared_options(passes_on=True)
+def command(
+    call: Call,
+    words: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="TARGET [NAME=VALUE]... [-- ARGS]",
+            help="The program, and settings, Make style.",
+            autocompletion=completion.targets,
+            show_default=False,
+        ),
+    ],
+    under: Annotated[
+        str, typer.Option(metavar="CMD", help="A debugger, sanitizer or profiler to run it in.")
+    ] = "",
+) -> int:
+    """Build a program, then run it with its libraries and assets. Passes on its exit status."""
+    request, others = call.split(words)
+    if len(others) != 1:
+        cause = f"unexpected argument '{others[1]}'" if others else "no target was named"
+        raise UsageError(cause, "write `buildtool run TARGET -- ARGS`")
+    result = run(
+        request,
+        others[0],
+        call.passed_on,
+        under=split_command(under, "--under"),
+        stdout_to_stderr=call.console.as_json,
+    )
+    call.console.result(result.build._asdict() | {"status": result.status})
+    return result.status

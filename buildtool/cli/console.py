@@ -1,0 +1,137 @@
+"""Everything that the command line prints. Results go to stdout, and all else to stderr."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from buildtool.errors import BuildtoolError, StepError
+from buildtool.progress import Reporter, Task
+from buildtool.redact import redact
+
+if TYPE_CHECKING:
+    from buildtool.cli.bars import Bars
+
+_SECONDS_BETWEEN_LINES = 5
+_COLOURS = {"error": 31, "warning": 33}
+
+
+def megabytes(count: int) -> str:
+    return f"{count / 1e6:,.1f} MB"
+
+
+def short(path: Path) -> str:
+    """A path as the user would type it from here."""
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def _plain(value: object) -> object:
+    """Named tuples become objects, and texts lose their secrets."""
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return redact(str(value)) if isinstance(value, str | Path) else value
+
+
+class _Lines(Task):
+    """Progress for a log: a line now and then."""
+
+    def __init__(self, console: Console, title: str, in_bytes: bool) -> None:
+        self._console = console
+        self._title = title
+        self._in_bytes = in_bytes
+        self._last = time.monotonic()
+
+    def update(self, done: int, total: int | None = None, detail: str = "") -> None:
+        if time.monotonic() - self._last >= _SECONDS_BETWEEN_LINES:
+            self._last = time.monotonic()
+            amounts = [
+                megabytes(n) if self._in_bytes else str(n) for n in (done, total) if n is not None
+            ]
+            self._console.note(f"{self._title}: {' of '.join(amounts)} {detail}".rstrip())
+
+
+class Console(Reporter):
+    """Progress bars on a terminal, and plain lines anywhere else."""
+
+    def __init__(self, *, as_json: bool = False, verbose: bool = False) -> None:
+        self.as_json = as_json
+        self._verbose = verbose
+        env = os.environ
+        self._terminal = sys.stderr.isatty() and not env.get("CI") and env.get("TERM") != "dumb"
+        self._bars: Bars | None = None
+        self._lock = threading.RLock()
+
+    def note(self, message: str) -> None:
+        with self._lock:
+            print(redact(message), file=sys.stderr)
+
+    def _labelled(self, label: str, message: str) -> None:
+        # A Windows console shows colour codes as text until a program switches them on.
+        if self._terminal and os.name != "nt" and not os.environ.get("NO_COLOR"):
+            label = f"\x1b[1;{_COLOURS[label]}m{label}\x1b[0m"
+        self.note(f"{label}: {message}")
+
+    def warn(self, message: str) -> None:
+        self._labelled("warning", message)
+
+    def output(self, line: str) -> None:
+        if not self._verbose:
+            self.note(line)
+
+    def detail(self, line: str) -> None:
+        if self._verbose:
+            self.note(line)
+
+    @contextmanager
+    def task(self, title: str, *, in_bytes: bool = False) -> Iterator[Task]:
+        if not self._terminal or self._verbose:
+            self.note(title)
+            yield _Lines(self, title, in_bytes)
+            return
+        from buildtool.cli.bars import Bars
+
+        with self._lock:
+            self._bars = self._bars or Bars()
+        with self._bars.showing(redact(title), in_bytes) as task:
+            yield task
+
+    def say(self, text: str = "") -> None:
+        """Part of the result, for people. Under --json it gives way to the object."""
+        print(redact(text), file=sys.stderr if self.as_json else sys.stdout)
+
+    def table(self, rows: Sequence[Sequence[str]], indent: str = "") -> None:
+        """Aligned columns, never wrapped or cut, so that paths can be copied and searched."""
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        for row in rows:
+            self.say(indent + "  ".join(map(str.ljust, row, widths)).rstrip())
+
+    def result(self, fields: object) -> None:
+        """The result for programs: a mapping or a named tuple, printed only under --json."""
+        if self.as_json:
+            print(json.dumps(_plain(fields), indent=2))
+
+    def error(self, error: BuildtoolError) -> None:
+        fields: dict[str, object] = {"cause": error.cause, "cure": error.cure}
+        if isinstance(error, StepError):
+            from buildtool.diagnose.excerpt import excerpt
+
+            for line in excerpt(error.output):
+                self.output(line)
+        self._labelled("error", error.cause)
+        if error.cure:
+            self.note(f"  {error.cure}")
+        if isinstance(error, StepError) and error.log:
+            fields["log"] = error.log
+            self.note(f"  full log: {short(error.log)}")
+        self.result({"error": fields | {"exit_code": error.exit_code}})

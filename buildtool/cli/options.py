@@ -1,0 +1,179 @@
+"""The flags that every command shares, and the one place where errors become exit codes."""
+
+import inspect
+import os
+import shlex
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+import typer
+
+from buildtool.cli import completion
+from buildtool.cli.console import Console
+from buildtool.config.settings import Assignment
+from buildtool.errors import EXIT_INTERRUPTED, BuildtoolError, MissingError, UsageError
+from buildtool.workflows.request import Request
+
+_PANEL = "Shared options"
+
+CompileOnly = Annotated[
+    bool,
+    typer.Option(
+        "--compile-only", help="Fetch only headers and link stubs of the SDK's libraries."
+    ),
+]
+SettingWords = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[NAME=VALUE]...", help="Settings, Make style.", show_default=False),
+]
+
+
+class Call(NamedTuple):
+    """What a command gets from the shared flags. `passed_on` is all that came after `--`."""
+
+    request: Request
+    console: Console
+    passed_on: Sequence[str]
+
+    def split(self, words: Sequence[str] | None, **changes: Any) -> tuple[Request, list[str]]:
+        """The request with the `NAME=VALUE` words in it, and the other words."""
+        given = [
+            Assignment(*_pair(word, "argument"), "argument") for word in words or () if "=" in word
+        ]
+        request = replace(self.request, settings=[*self.request.assignments, *given], **changes)
+        return request, [word for word in words or () if "=" not in word]
+
+    def with_settings(self, words: Sequence[str] | None, **changes: Any) -> Request:
+        """For a command whose arguments can only be settings."""
+        request, others = self.split(words, **changes)
+        if others:
+            raise UsageError(
+                f"unexpected argument '{others[0]}'", "a setting is written NAME=VALUE"
+            )
+        return request
+
+
+def _pair(text: str, flag: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals or not name.strip():
+        raise UsageError(f"{flag} {text}: needs a name and a value", "write NAME=VALUE")
+    return name.strip(), value
+
+
+def split_command(text: str, flag: str) -> list[str]:
+    """The words of a command that was given as one argument."""
+    try:
+        words = shlex.split(text, posix=os.name != "nt")
+    except ValueError as error:
+        raise UsageError(f"{flag} {text}: {error}", "check its quotes") from None
+    return [word.strip('"') for word in words] if os.name == "nt" else words
+
+
+def _option(*names: str, help: str, **more: Any) -> Any:
+    return typer.Option(*names, help=help, rich_help_panel=_PANEL, show_default=False, **more)
+
+
+def _request(
+    console: Console,
+    profile: Annotated[
+        str | None,
+        _option(
+            "--profile", metavar="NAME|FILE", help="Profile.", autocompletion=completion.profiles
+        ),
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        _option(
+            "--set", metavar="KEY=VALUE", help="A setting.", autocompletion=completion.settings
+        ),
+    ] = None,
+    defines: Annotated[
+        list[str] | None,
+        _option("-D", metavar="VAR=VALUE", help="A variable for the project's build."),
+    ] = None,
+    directory: Annotated[Path, _option("-C", metavar="DIR", help="The project's folder.")] = Path(),
+    jobs: Annotated[
+        int | None, _option("-j", "--jobs", metavar="N", help="Compilers at once.")
+    ] = None,
+    gpu: Annotated[
+        str | None, _option("--gpu", metavar="ID", help="The GPU, as nvidia-smi numbers it.")
+    ] = None,
+    offline: Annotated[bool, _option("--offline", help="Use no network.")] = False,
+) -> Request:
+    return Request(
+        directory=directory,
+        profile=profile,
+        settings=[Assignment(*_pair(text, "--set"), "--set") for text in settings or ()],
+        defines=dict(_pair(text, "-D") for text in defines or ()),
+        jobs=jobs,
+        gpu=gpu,
+        offline=offline,
+        reporter=console,
+    )
+
+
+def _console(
+    as_json: Annotated[bool, _option("--json", help="Print one JSON object on stdout.")] = False,
+    verbose: Annotated[
+        bool, _option("-v", "--verbose", help="Show commands and all output.")
+    ] = False,
+) -> Console:
+    return Console(as_json=as_json, verbose=verbose)
+
+
+def _parameters(function: Callable[..., object], skip: int) -> Iterator[inspect.Parameter]:
+    for parameter in list(inspect.signature(function, eval_str=True).parameters.values())[skip:]:
+        yield parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+
+
+def _exit_code(console: Console, action: Callable[[], int | None]) -> int:
+    try:
+        return action() or 0
+    except BuildtoolError as error:
+        failure = error
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        cure = "check the path, its permissions and the free space on its disk"
+        failure = MissingError(f"{place}{error.strerror or error}", cure)
+    except KeyboardInterrupt:
+        failure = BuildtoolError("interrupted")
+        failure.exit_code = EXIT_INTERRUPTED
+    console.error(failure)
+    return failure.exit_code
+
+
+def shared_options(
+    *, passes_on: bool = False
+) -> Callable[[Callable[..., int | None]], Callable[..., None]]:
+    """Make a command of a function that takes a `Call` first and may return an exit code.
+
+    Only a command that `passes_on` accepts arguments after `--`.
+    """
+
+    def decorate(function: Callable[..., int | None]) -> Callable[..., None]:
+        own = list(_parameters(function, 1))
+
+        def command(context: typer.Context, as_json: bool, verbose: bool, **values: Any) -> None:
+            console = _console(as_json, verbose)
+
+            def act() -> int | None:
+                if context.obj and not passes_on:
+                    raise UsageError("this command takes nothing after --", "remove it")
+                arguments = {parameter.name: values.pop(parameter.name) for parameter in own}
+                call = Call(_request(console, **values), console, context.obj or ())
+                return function(call, **arguments)
+
+            raise typer.Exit(_exit_code(console, act))
+
+        first = next(_parameters(command, 0))
+        parameters = [first, *own, *_parameters(_request, 1), *_parameters(_console, 0)]
+        command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        command.__doc__ = function.__doc__
+        return command
+
+    return decorate

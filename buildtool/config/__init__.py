@@ -1,0 +1,1 @@
+"""What is wanted: the manifest, profiles and settings. Nothing here decides anything."""

@@ -1,0 +1,214 @@
+"""A project's manifest: the only place where its own names appear."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from buildtool.config import schema, template
+from buildtool.config.assets import Asset, read_assets
+from buildtool.config.schema import Spec, Value
+from buildtool.config.table import Table
+from buildtool.errors import UsageError, suggestion
+
+VERSION = 1
+DEFAULT_SUITE = "smoke"
+_SECTIONS = (
+    "version",
+    "settings",
+    "options",
+    "defines",
+    "constraints",
+    "aliases",
+    "assets",
+    "suites",
+    "run",
+)
+_VARIABLE = r"[A-Za-z_][A-Za-z0-9_]*"
+
+
+class Alias(NamedTuple):
+    """A Make-style variable that stands for a setting, or for its opposite."""
+
+    setting: str
+    negated: bool
+
+
+class Constraint(NamedTuple):
+    """A project's rule, in force when each setting in `when` has one of its values."""
+
+    when: Mapping[str, tuple[Value, ...]]
+    min_cuda_arch: int
+    refuse: bool
+    targets: tuple[str, ...]
+    hint: str
+    where: str
+
+    def applies(self, values: Mapping[str, Value]) -> bool:
+        return all(values[key] in accepted for key, accepted in self.when.items())
+
+    def describe(self, values: Mapping[str, Value]) -> str:
+        parts = [f"{key}={schema.as_text(values[key])}" for key in self.when]
+        return " with ".join(parts) or "this project"
+
+
+class Suite(NamedTuple):
+    """The tests with any of `labels`, or all with none. `env` holds templates."""
+
+    labels: tuple[str, ...] = ()
+    env: Mapping[str, str] = {}
+
+    @property
+    def assets(self) -> list[str]:
+        return [name for text in self.env.values() for name in template.assets_in(text)]
+
+
+class RunRule(NamedTuple):
+    """What `run` supplies to the targets that match: flags left out, and files by name."""
+
+    targets: tuple[str, ...]
+    defaults: Mapping[str, str]
+    files: Mapping[str, str]
+
+
+class Manifest(NamedTuple):
+    """A checked manifest. A project with none has an empty one."""
+
+    table: Table
+    specs: Mapping[str, Spec]
+    settings: Mapping[str, Value]
+    defines: Mapping[str, str]
+    constraints: tuple[Constraint, ...]
+    aliases: Mapping[str, Alias]
+    assets: Mapping[str, Asset]
+    suites: Mapping[str, Suite]
+    run: tuple[RunRule, ...]
+
+    def suite(self, name: str) -> Suite:
+        if name not in self.suites:
+            raise UsageError(f"the project has no suite '{name}'", suggestion(name, self.suites))
+        return self.suites[name]
+
+
+def spec_of(specs: Mapping[str, Spec], key: str, where: str) -> Spec:
+    if key not in specs:
+        raise UsageError(f"{where}: unknown setting", suggestion(key, specs))
+    return specs[key]
+
+
+def read_settings(table: Table, specs: Mapping[str, Spec]) -> dict[str, Value]:
+    """Check a table of settings. Relative paths start at its file's folder."""
+    flat = table.flat()
+    return {
+        key: spec_of(specs, key, flat.where(key)).read(raw, table.path.parent, flat.where(key))
+        for key, raw in flat.data.items()
+    }
+
+
+def _option(name: str, table: Table) -> Spec:
+    table.allow(("choices", "default", "help"))
+    if name in schema.BUILT_IN or name in ("profile", "python", "output", "assets"):
+        raise table.error("", "this name is buildtool's own", "choose another name")
+    help_text = table.text("help")
+    if "choices" in table:
+        choices = table.texts("choices")
+        if not choices:
+            raise table.error("choices", "empty", "list the values that the option takes")
+        spec = schema.choice(choices[0], choices, help_text)
+    else:
+        table.require("default", "give a default, or a list of choices")
+        is_switch = isinstance(table.data["default"], bool)
+        spec = schema.switch(False, help_text) if is_switch else schema.free_text("", help_text)
+    raw = table.data.get("default", spec.default)
+    return spec._replace(default=spec.read(raw, table.path.parent, table.where("default")))
+
+
+def _constraint(table: Table, specs: Mapping[str, Spec]) -> Constraint:
+    table.allow(("when", "min-cuda-arch", "refuse", "hint"))
+    if "min-cuda-arch" not in table and "refuse" not in table:
+        raise table.error("", "has no effect", "give min-cuda-arch or refuse")
+    conditions = table.table("when").flat()
+    when = {}
+    for key, raw in conditions.data.items():
+        spec = spec_of(specs, key, conditions.where(key))
+        when[key] = tuple(
+            spec.read(item, table.path.parent, conditions.where(key))
+            for item in (raw if isinstance(raw, list) else [raw])
+        )
+    refuse = table.data.get("refuse", False)
+    return Constraint(
+        when=when,
+        min_cuda_arch=table.get("min-cuda-arch", int, 0),
+        refuse=bool(refuse),
+        targets=() if isinstance(refuse, bool) else table.texts("refuse"),
+        hint=table.text("hint"),
+        where=table.where(),
+    )
+
+
+def _variables(table: Table) -> Table:
+    for name in table:
+        if not re.fullmatch(_VARIABLE, name):
+            raise table.error(name, "not a variable's name", "use letters, digits and '_'")
+    return table
+
+
+def _alias(table: Table, name: str, specs: Mapping[str, Spec]) -> Alias:
+    text = table.text(name).strip()
+    alias = Alias(text.removeprefix("!"), text.startswith("!"))
+    spec = spec_of(specs, alias.setting, f"{table.where(name)} = '{text}'")
+    if alias.negated and "true" not in spec.choices:
+        raise table.error(name, f"{alias.setting} is not a switch", "remove the '!'")
+    return alias
+
+
+def _templates(table: Table, known: Collection[str]) -> dict[str, str]:
+    def text(key: str) -> str:
+        raw = table.data[key]
+        if isinstance(raw, bool):
+            return "ON" if raw else "OFF"
+        return str(raw) if isinstance(raw, int | float) else table.text(key)
+
+    return {key: template.check(text(key), known, table.where(key)) for key in table}
+
+
+def _suite(table: Table, known: Collection[str]) -> Suite:
+    table.allow(("labels", "env"))
+    return Suite(table.texts("labels"), _templates(_variables(table.table("env")), known))
+
+
+def _run_rule(table: Table, known: Collection[str]) -> RunRule:
+    table.allow(("targets", "defaults", "files"))
+    table.require("targets", "name the targets that the rule is for")
+    return RunRule(
+        table.texts("targets"),
+        _templates(table.table("defaults"), known),
+        _templates(table.table("files").flat(), known),
+    )
+
+
+def read_manifest(table: Table) -> Manifest:
+    """Check a whole manifest, so that a mistake shows at once, whatever the command."""
+    table.check_version(VERSION)
+    table.allow(_SECTIONS)
+    assets = read_assets(table)
+    options = {name: _option(name, item) for name, item in table.named_tables("options").items()}
+    build_specs = {**schema.BUILT_IN, **options}
+    specs = build_specs | {
+        template.ASSET_PREFIX + name: schema.local_path("A local file or folder to use instead")
+        for name in assets
+    }
+    aliases = _variables(table.table("aliases"))
+    suites = {name: _suite(item, specs) for name, item in table.named_tables("suites").items()}
+    return Manifest(
+        table=table,
+        specs=specs,
+        settings=read_settings(table.table("settings"), specs),
+        defines=_templates(_variables(table.table("defines")), build_specs),
+        constraints=tuple(_constraint(item, specs) for item in table.tables("constraints")),
+        aliases={name: _alias(aliases, name, specs) for name in aliases},
+        assets=assets,
+        suites={DEFAULT_SUITE: Suite()} | suites,
+        run=tuple(_run_rule(item, specs) for item in table.tables("run")),
+    )

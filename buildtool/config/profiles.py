@@ -1,0 +1,113 @@
+"""Profiles: named sets of settings, shipped or a project's own."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from buildtool.config.manifest import read_settings
+from buildtool.config.project import Project, shipped_root
+from buildtool.config.schema import Value
+from buildtool.config.table import Table, load_table
+from buildtool.errors import UsageError, suggestion
+
+VERSION = 1
+MAX_EXTENDS_DEPTH = 16
+_SYSTEMS = ("linux", "windows", "macos")
+_KEYS = ("version", "description", "extends", "os", "settings")
+
+
+class Layer(NamedTuple):
+    """The settings that one profile file gives."""
+
+    origin: str
+    settings: Mapping[str, Value]
+
+
+class Profile(NamedTuple):
+    """A profile with its parents folded in. `os` is the system it runs on, or empty for any."""
+
+    name: str
+    path: Path
+    description: str
+    os: str
+    layers: tuple[Layer, ...]
+
+
+def _files_in(root: Path) -> dict[str, Path]:
+    paths = sorted((root / "profiles").glob("*"))
+    return {path.stem.lower(): path for path in paths if path.suffix.lower() == ".toml"}
+
+
+def profile_files(project: Project) -> dict[str, Path]:
+    """Every profile by name. A project's own hides a shipped one of the same name."""
+    return _files_in(shipped_root()) | _files_in(project.home)
+
+
+def _find(name: str, base: Path, known: Mapping[str, Path], where: str) -> Path:
+    if name.lower().endswith(".toml") or "/" in name or "\\" in name:
+        if not (base / name).is_file():
+            raise UsageError(f"{where}: there is no file {base / name}", "check the path")
+        return (base / name).resolve()
+    if name.lower() not in known:
+        raise UsageError(f"{where}: there is no profile '{name}'", suggestion(name, known))
+    return known[name.lower()]
+
+
+def _read(path: Path, project: Project) -> Table:
+    table = load_table(path)
+    table.check_version(VERSION)
+    for key in table:
+        if any(key == name.partition(".")[0] or key == name for name in project.manifest.specs):
+            raise table.error(key, "a setting outside [settings]", "put it under a [settings] line")
+    table.allow(_KEYS)
+    if (system := table.text("os").lower()) not in ("", *_SYSTEMS):
+        raise table.error("os", f"unknown system '{system}'", suggestion(system, _SYSTEMS))
+    return table
+
+
+def _lineage(path: Path, project: Project) -> list[Table]:
+    """The profile's file, then its parent's, and so on."""
+    tables = [_read(path, project)]
+    while parent := (child := tables[-1]).text("extends"):
+        known = profile_files(project)
+        if known.get(parent.lower()) == child.path:
+            known |= _files_in(shipped_root())
+        path = _find(parent, child.path.parent, known, child.where("extends"))
+        if any(table.path == path for table in tables):
+            circle = " -> ".join([*(table.path.stem for table in tables), path.stem])
+            raise child.error("extends", f"goes in a circle: {circle}", "remove one of them")
+        if len(tables) > MAX_EXTENDS_DEPTH:
+            cause = f"deeper than the limit of {MAX_EXTENDS_DEPTH}"
+            raise child.error("extends", cause, "merge some of the profiles")
+        tables.append(_read(path, project))
+    return tables
+
+
+def _origin(path: Path, project: Project) -> str:
+    for root in (project.home, shipped_root()):
+        if path.is_relative_to(root):
+            return path.relative_to(root).as_posix()
+    return str(path)
+
+
+def load_profile(name: str, project: Project, base: Path, where: str = "--profile") -> Profile:
+    """Load a profile by name, or from a file whose path starts at `base`."""
+    path = _find(name, base, profile_files(project), where)
+    tables = _lineage(path, project)
+
+    def inherited(key: str) -> str:
+        return next((table.text(key) for table in tables if key in table), "")
+
+    specs = project.manifest.specs
+    return Profile(
+        name=path.stem.lower(),
+        path=path,
+        description=tables[0].text("description"),
+        os=inherited("os").lower(),
+        layers=tuple(
+            Layer(_origin(table.path, project), read_settings(table.table("settings"), specs))
+            for table in reversed(tables)
+        ),
+    )

@@ -1,0 +1,199 @@
+"""The settings that exist, and what each accepts."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from buildtool.errors import UsageError, suggestion
+from buildtool.redact import redact
+
+Value = bool | str | tuple[str, ...]
+# Turns what the user wrote into a value. Relative paths start at the given folder.
+Parser = Callable[[object, Path], Value]
+
+AUTO = "auto"
+BUILD_TYPES = {
+    "release": "Release",
+    "debug": "Debug",
+    "relwithdebinfo": "RelWithDebInfo",
+    "minsizerel": "MinSizeRel",
+}
+GENERATORS = {
+    "ninja": "Ninja",
+    "make": "Unix Makefiles",
+    "nmake": "NMake Makefiles",
+    "ninja-multi": "Ninja Multi-Config",
+    "visual-studio": "Visual Studio",
+}
+COMPILER_FAMILIES = ("gcc", "clang", "msvc")
+SANITIZERS = ("address", "undefined", "thread", "leak")
+_SWITCH = dict.fromkeys(("true", "on", "yes", "1"), True) | dict.fromkeys(
+    ("false", "off", "no", "0"), False
+)
+
+
+class Spec(NamedTuple):
+    """One setting. `shapes_build` is false for those that leave what is built unchanged."""
+
+    default: Value
+    parse: Parser
+    help: str
+    choices: tuple[str, ...] = ()
+    shapes_build: bool = True
+
+    def read(self, raw: object, base: Path, where: str) -> Value:
+        """Parse a value, naming `where` it was written if it is wrong."""
+        try:
+            return self.parse(raw, base)
+        except UsageError as error:
+            raise UsageError(redact(f"{where}: {error.cause}"), error.cure) from None
+
+
+def as_text(value: Value) -> str:
+    """A value as it would be typed after `--set KEY=`."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return value if isinstance(value, str) else ",".join(value)
+
+
+def word(raw: object) -> str:
+    """One value as text. TOML's numbers and switches are welcome where text is meant."""
+    if isinstance(raw, bool):
+        return as_text(raw)
+    if not isinstance(raw, str | int | float | os.PathLike):
+        raise UsageError("needs one value", "write a word, a number, true or false")
+    text = str(raw).strip()
+    if re.search(r"[\0\r\n]", text):
+        raise UsageError("holds a line break or a NUL character", "write it on one line")
+    return text
+
+
+def _words(raw: object) -> tuple[str, ...]:
+    items = raw if isinstance(raw, list | tuple) else [raw]
+    found = (part for item in items for part in re.split(r"[,;\s]+", word(item).lower()))
+    return tuple(dict.fromkeys(part for part in found if part))
+
+
+def _pick(text: str, spellings: Mapping[str, Value], shown: tuple[str, ...]) -> Value:
+    if text.lower() not in spellings:
+        raise UsageError(f"'{text[:80]}' is not a value it takes", suggestion(text, shown))
+    return spellings[text.lower()]
+
+
+def choice(
+    default: str, choices: tuple[str, ...], help: str, also: Mapping[str, str] | None = None
+) -> Spec:
+    """A setting with a fixed set of values, in any letter case."""
+    spellings = {name.lower(): name for name in choices} | dict(also or {})
+    return Spec(default, lambda raw, _: _pick(word(raw), spellings, choices), help, choices)
+
+
+def switch(default: Value, help: str, *, auto: bool = False) -> Spec:
+    """A setting that is on or off, or with `auto`, on where it can be had."""
+    spellings: dict[str, Value] = {**_SWITCH, AUTO: AUTO} if auto else {**_SWITCH}
+    shown = ("true", "false", AUTO) if auto else ("true", "false")
+    return Spec(default, lambda raw, _: _pick(word(raw), spellings, shown), help, shown)
+
+
+def free_text(default: str, help: str) -> Spec:
+    return Spec(default, lambda raw, _: word(raw), help)
+
+
+def _absolute(text: str, base: Path) -> str:
+    return os.path.normpath(base / os.path.expanduser(text))
+
+
+def local_path(help: str) -> Spec:
+    """A file or folder that does not change what is built. Empty means none."""
+    return Spec("", lambda raw, base: word(raw) and _absolute(word(raw), base), help, (), False)
+
+
+def _compiler(raw: object, base: Path) -> Value:
+    text = word(raw)
+    if not text:
+        raise UsageError("is empty", "write auto, gcc, clang, msvc, pinned, or a compiler's path")
+    if text.lower() in (AUTO, "pinned", *COMPILER_FAMILIES):
+        return text.lower()
+    return _absolute(text, base) if "/" in text or os.sep in text else text
+
+
+def _cuda_version(raw: object, _: Path) -> Value:
+    text = word(raw).lower()
+    if text != AUTO and not re.fullmatch(r"[0-9]{2}(\.[0-9]{1,2})?", text):
+        raise UsageError(f"'{text[:80]}' is not a CUDA version", "write auto, 12, 13 or 12.6")
+    return text
+
+
+def _architectures(raw: object, _: Path) -> Value:
+    found = []
+    for text in _words(raw):
+        if text in (AUTO, "native"):
+            found.append(text)
+            continue
+        match = re.fullmatch(
+            r"(?:sm_?|compute_)?([1-9][0-9]?)\.?([0-9][af]?(?:-real|-virtual)?)", text
+        )
+        if not match:
+            raise UsageError(
+                f"'{text[:80]}' is not a GPU architecture",
+                "write auto, native, or numbers such as 80,90 or 120a-real",
+            )
+        found.append(match[1] + match[2])
+    if len(found) > 1 and {AUTO, "native"} & set(found):
+        raise UsageError("auto and native stand alone", "write either that word or numbers")
+    return AUTO if found in ([], [AUTO]) else tuple(dict.fromkeys(found))
+
+
+def _sanitizers(raw: object, _: Path) -> Value:
+    spellings: dict[str, Value] = {name: name for name in SANITIZERS}
+    spellings |= {"asan": "address", "ubsan": "undefined", "tsan": "thread"}
+    names = _words(raw)
+    if len(names) == 1 and (names[0] == "none" or names[0] in _SWITCH):
+        return ("address", "undefined") if _SWITCH.get(names[0]) else ()
+    chosen = {_pick(name, spellings, ("none", *SANITIZERS)) for name in names}
+    if "thread" in chosen and chosen & {"address", "leak"}:
+        raise UsageError("thread cannot be combined with address or leak", "make two builds")
+    return tuple(name for name in SANITIZERS if name in chosen)
+
+
+def _remote_cache(raw: object, _: Path) -> Value:
+    text = word(raw)
+    if text and not re.match(r"(redis|redis\+unix|https?|file):", text):
+        raise UsageError("is not the address of a compile cache", "write redis://HOST[:PORT]")
+    return text
+
+
+BUILT_IN: Mapping[str, Spec] = {
+    "build-type": choice("release", tuple(BUILD_TYPES), "Optimisation and debug information"),
+    "compiler": Spec(
+        AUTO,
+        _compiler,
+        "A family, a compiler's name or path, or the pinned gcc",
+        (AUTO, *COMPILER_FAMILIES, "pinned"),
+    ),
+    "generator": choice(
+        "ninja",
+        tuple(GENERATORS),
+        "The build system that CMake writes",
+        {title.lower(): name for name, title in GENERATORS.items()},
+    ),
+    "openmp": switch(True, "OpenMP threads", auto=True),
+    "blas": choice(
+        "none", ("none", "openblas", "accelerate"), "BLAS library", {"false": "none", "off": "none"}
+    ),
+    "cuda": switch(False, "The CUDA toolkit"),
+    "cuda.version": Spec(AUTO, _cuda_version, "CUDA version, such as 13 or 12.6"),
+    "cuda.arch": Spec(AUTO, _architectures, "GPU architectures, such as 80,90"),
+    "cudnn": switch(False, "cuDNN and its C++ frontend"),
+    "mpi": switch(False, "This machine's MPI"),
+    "nccl": switch(False, "NCCL"),
+    "sdk.source": choice(AUTO, (AUTO, "system", "fetch"), "Where SDK parts come from"),
+    "parts": Spec(("cublas",), lambda raw, _: _words(raw), "Libraries that a CUDA build needs"),
+    "ccache": switch(AUTO, "The compile cache", auto=True),
+    "ccache.remote": Spec("", _remote_cache, "A shared compile cache", (), False),
+    "sanitize": Spec((), _sanitizers, "Sanitizers", ("none", *SANITIZERS)),
+}

@@ -1,0 +1,172 @@
+"""Resolve every setting once, and remember where each value came from."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from buildtool.config import schema
+from buildtool.config.manifest import Manifest
+from buildtool.config.profiles import Profile
+from buildtool.config.schema import Value
+from buildtool.errors import UsageError, suggestion
+from buildtool.files import short_digest
+
+DEFAULT = "default"
+_ENV_PREFIX = "BUILDTOOL_"
+_LONGEST_FOLDER_NAME = 64
+
+
+class Setting(NamedTuple):
+    value: Value
+    origin: str
+
+
+class Assignment(NamedTuple):
+    """A setting or an alias as the caller gave it. `origin` says how, such as `--set`."""
+
+    key: str
+    value: object
+    origin: str
+
+
+class Settings(Mapping[str, Setting]):
+    """The resolved settings, with the name of the build folder that they call for."""
+
+    def __init__(self, settings: Mapping[str, Setting], folder_name: str) -> None:
+        self._settings = settings
+        self.folder_name = folder_name
+
+    def __getitem__(self, key: str) -> Setting:
+        return self._settings[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._settings)
+
+    def __len__(self) -> int:
+        return len(self._settings)
+
+    def plain(self) -> dict[str, Value]:
+        """The values without their origins."""
+        return {key: setting.value for key, setting in self.items()}
+
+    def on(self, key: str) -> bool:
+        return self[key].value is True
+
+    def text(self, key: str) -> str:
+        return schema.as_text(self[key].value)
+
+    def words(self, key: str) -> tuple[str, ...]:
+        value = self[key].value
+        return value if isinstance(value, tuple) else ()
+
+    def cite(self, key: str) -> str:
+        """A setting and who asked for it, for a message."""
+        return f"{key}={self.text(key)} ({self[key].origin})"
+
+
+def variable_name(key: str) -> str:
+    """The environment variable of a setting: `cuda.arch` has `BUILDTOOL_CUDA_ARCH`."""
+    return _ENV_PREFIX + re.sub(r"[.-]", "_", key).upper()
+
+
+def _from_environment(manifest: Manifest, env: Mapping[str, str]) -> Iterator[Assignment]:
+    variables = {variable_name(key): key for key in manifest.specs}
+    for name, key in ({alias: alias for alias in manifest.aliases} | variables).items():
+        if env.get(name, "").strip():
+            yield Assignment(key, env[name], f"environment {name}")
+    known = {*variables, _ENV_PREFIX + "PROFILE", _ENV_PREFIX + "CACHE_DIR"}
+    for name in env:
+        if name.startswith(_ENV_PREFIX) and name not in known:
+            _refuse_misspelling(name, known)
+
+
+def _refuse_misspelling(name: str, known: set[str]) -> None:
+    """Other variables may be another project's, so only a near miss is a mistake."""
+    import difflib
+
+    endings = [other.removeprefix(_ENV_PREFIX) for other in known]
+    ending = name.removeprefix(_ENV_PREFIX).upper()
+    if close := difflib.get_close_matches(ending, endings, n=1, cutoff=0.82):
+        raise UsageError(
+            f"environment {name}: unknown setting", f"did you mean '{_ENV_PREFIX}{close[0]}'?"
+        )
+
+
+def _assign(manifest: Manifest, given: Assignment, base: Path) -> tuple[str, Setting]:
+    where = given.origin if given.key in given.origin else f"{given.origin} {given.key}"
+    if given.key in manifest.specs:
+        key, negated = given.key, False
+    elif given.key in manifest.aliases:
+        key, negated = manifest.aliases[given.key]
+    else:
+        cure = suggestion(given.key, [*manifest.specs, *manifest.aliases])
+        raise UsageError(f"{where}: unknown setting", cure)
+    value = manifest.specs[key].read(given.value, base, where)
+    if negated and isinstance(value, bool):
+        value = not value
+    return key, Setting(value, given.origin if key == given.key else where)
+
+
+def _imply_cuda(settings: dict[str, Setting]) -> None:
+    for key in ("cudnn", "nccl"):
+        if settings[key].value is not True or settings["cuda"].value is True:
+            continue
+        if settings["cuda"].origin != DEFAULT:
+            raise UsageError(
+                f"{key} ({settings[key].origin}) needs cuda, "
+                f"which is off ({settings['cuda'].origin})",
+                f"set cuda=true or {key}=false",
+            )
+        settings["cuda"] = Setting(True, f"needed by {key}")
+
+
+def _slug(text: str) -> str:
+    """The text if it is safe and short for a folder name, else a safe form that stays distinct."""
+    if re.fullmatch(r"[a-z0-9+_.-]{1,24}", text) and not text.endswith("."):
+        return text
+    tail = re.sub(r"[^a-z0-9+_-]+", "_", re.split(r"[/\\]", text.lower())[-1])
+    return f"{tail[:17]}_{short_digest(text)[:6]}"
+
+
+def _label(manifest: Manifest, key: str, value: Value) -> str:
+    if isinstance(value, bool):
+        return key if value else f"no-{key}"
+    text = "+".join(value) if isinstance(value, tuple) else value
+    owners = [name for name, spec in manifest.specs.items() if text in spec.choices]
+    speaks_for_itself = owners == [key] and text not in manifest.specs
+    return _slug(text) if speaks_for_itself else f"{key}_{_slug(text or 'none')}"
+
+
+def _folder_name(manifest: Manifest, profile: Profile, changed: Mapping[str, Value]) -> str:
+    labels = [_label(manifest, key, value) for key, value in changed.items()]
+    name = "-".join([_slug(profile.name), *labels])
+    if len(name) > _LONGEST_FOLDER_NAME:
+        name = f"{name[: _LONGEST_FOLDER_NAME - 9]}_{short_digest(name)[:8]}"
+    return name
+
+
+def resolve_settings(
+    manifest: Manifest,
+    profile: Profile,
+    env: Mapping[str, str],
+    assignments: Sequence[Assignment],
+    base: Path,
+) -> Settings:
+    """Later wins: default, manifest, parent profile, profile, environment, assignments."""
+    settings = {key: Setting(spec.default, DEFAULT) for key, spec in manifest.specs.items()}
+    for origin, values in ((manifest.table.path.name, manifest.settings), *profile.layers):
+        settings |= {key: Setting(value, origin) for key, value in values.items()}
+    of_profile = dict(settings)
+    for given in (*_from_environment(manifest, env), *assignments):
+        key, setting = _assign(manifest, given, base)
+        settings[key] = setting
+    changed = {
+        key: setting.value
+        for key, setting in settings.items()
+        if manifest.specs[key].shapes_build and setting.value != of_profile[key].value
+    }
+    _imply_cuda(settings)
+    return Settings(settings, _folder_name(manifest, profile, changed))

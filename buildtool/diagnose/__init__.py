@@ -1,0 +1,1 @@
+"""From a failed step's output to what the user needs to read."""

@@ -1,0 +1,1 @@
+"""Commands and files for the tools that do the work: CMake and CTest."""

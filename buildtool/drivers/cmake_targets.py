@@ -1,0 +1,67 @@
+"""A configured project's targets, read through CMake's file API."""
+
+from __future__ import annotations
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from buildtool.record.layout import BuildFolder
+from buildtool.record.stamp import Target
+
+_CLIENT = "client-buildtool"
+_TARGETS = "codemodel-v2"
+_INPUTS = "cmakeFiles-v1"
+
+
+def _api(folder: BuildFolder) -> Path:
+    return folder.path / ".cmake" / "api" / "v1"
+
+
+def ask_for_targets(folder: BuildFolder) -> None:
+    """Have CMake describe the targets whenever it configures this folder."""
+    queries = _api(folder) / "query" / _CLIENT
+    queries.mkdir(parents=True, exist_ok=True)
+    for name in (_TARGETS, _INPUTS):
+        (queries / name).touch()
+
+
+def latest_description(folder: BuildFolder) -> str:
+    """The name of CMake's newest reply, or nothing. It changes each time CMake configures."""
+    return max((path.name for path in (_api(folder) / "reply").glob("index-*.json")), default="")
+
+
+def _target(folder: BuildFolder, described: dict[str, Any]) -> Target:
+    if described["type"] == "EXECUTABLE":
+        kind = "executable"
+    elif described["type"] in ("STATIC_LIBRARY", "SHARED_LIBRARY", "MODULE_LIBRARY"):
+        kind = "library"
+    else:
+        return Target("other", "")
+    return Target(kind, os.path.normpath(folder.path / described["artifacts"][0]["path"]))
+
+
+def _load(folder: BuildFolder, name: str) -> Any:
+    return json.loads((_api(folder) / "reply" / name).read_bytes())
+
+
+def _answer(folder: BuildFolder, description: str, query: str) -> Any:
+    return _load(folder, _load(folder, description)["reply"][_CLIENT][query]["jsonFile"])
+
+
+def read_targets(folder: BuildFolder, description: str, config: str) -> dict[str, Target]:
+    configurations = _answer(folder, description, _TARGETS)["configurations"]
+    chosen = next((item for item in configurations if item["name"] == config), configurations[0])
+    return {
+        item["name"]: _target(folder, _load(folder, item["jsonFile"])) for item in chosen["targets"]
+    }
+
+
+def is_outdated(folder: BuildFolder) -> bool:
+    """Whether a file that CMake read has changed since, so that the targets may have."""
+    description = latest_description(folder)
+    written = (_api(folder) / "reply" / description).stat().st_mtime_ns
+    answer = _answer(folder, description, _INPUTS)
+    paths = (Path(answer["paths"]["source"], item["path"]) for item in answer["inputs"])
+    return any(not path.exists() or path.stat().st_mtime_ns > written for path in paths)

@@ -1,0 +1,65 @@
+"""Run one long step with progress and a log."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from buildtool import process
+from buildtool.errors import StepError
+from buildtool.progress import Reporter
+from buildtool.record.log import logging_step
+
+# How Ninja, CMake's Makefiles and CTest each say how far they are.
+_PROGRESS = re.compile(
+    r"\[(?P<done>[0-9]+)/(?P<total>[0-9]+)\] (?P<detail>.*)"
+    r"|\[ *(?P<percent>[0-9]+)%\] (?P<target>.*)"
+    r"| *(?P<tested>[0-9]+)/(?P<tests>[0-9]+) Test +#[0-9]+: (?P<test>.*)"
+)
+
+
+class Step(NamedTuple):
+    """`title` is shown while it runs, as in `building`."""
+
+    title: str
+    argv: process.Argv
+    env: process.Env
+    log: Path
+    cwd: Path | None = None
+
+    def failure(self, outcome: process.Outcome) -> StepError:
+        program = Path(self.argv[0]).stem
+        cause = f"{self.title} failed: {program} exited with status {outcome.returncode}"
+        return StepError(cause, output=outcome.output, log=self.log)
+
+
+def _progress(line: str) -> tuple[int, int, str] | None:
+    match = _PROGRESS.fullmatch(line)
+    if match is None:
+        return None
+    done = match["done"] or match["percent"] or match["tested"]
+    detail = (
+        match["detail"]
+        or match["target"]
+        or re.sub(r" ?\.{3,}\** *| {2,}", " ", match["test"] or "")
+    )
+    return int(done), int(match["total"] or match["tests"] or 100), detail
+
+
+def is_progress(line: str) -> bool:
+    return _PROGRESS.fullmatch(line) is not None
+
+
+def run_step(step: Step, reporter: Reporter) -> process.Outcome:
+    """Run a step to its end, whether or not it succeeds."""
+    reporter.detail(f"$ {process.command_line(step.argv)}")
+    with logging_step(step.log, step.argv) as log, reporter.task(step.title) as task:
+
+        def on_line(line: str) -> None:
+            log.write(line + "\n")
+            reporter.detail(line)
+            if progress := _progress(line):
+                task.update(*progress)
+
+        return process.stream(step.argv, on_line, cwd=step.cwd, env=step.env)

@@ -1,0 +1,36 @@
+"""Remember answers that took a program to get, under a key that covers all they depend on."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from buildtool import process
+from buildtool.files import short_digest, write_atomic
+from buildtool.host import system
+
+
+def file_state(path: Path | str) -> str:
+    """A text that changes when the file, or what a link leads to, is replaced or edited."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return "absent"
+    return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}"
+
+
+def remembered(
+    key: object, env: Mapping[str, str], ask: Callable[[], process.Outcome]
+) -> process.Outcome:
+    """Ask once. A failure is never kept, because its cure may be anything."""
+    path = system.cache_dir(env) / "probes" / short_digest(repr(key))
+    with suppress(OSError):
+        return process.Outcome(0, process.decode(path.read_bytes()))
+    outcome = ask()
+    if outcome.ok:
+        # A read-only store only makes the next run ask again.
+        with suppress(OSError):
+            write_atomic(path, outcome.output)
+    return outcome

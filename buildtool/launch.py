@@ -1,0 +1,28 @@
+"""Start an installed program. Each one's command is this function under the program's name."""
+
+from __future__ import annotations
+
+import os
+import sys
+from pathlib import Path
+
+from buildtool import process
+from buildtool.errors import EXIT_MISSING
+from buildtool.host import system
+from buildtool.record.installation import programs_dir
+
+
+def main() -> None:
+    name = Path(sys.argv[0]).name.removesuffix(".exe")
+    program = programs_dir() / (name + system.EXE)
+    if not program.is_file():
+        print(
+            f"error: {name} was not built when this package was installed\n"
+            f"  `buildtool run {name} -- ARGS` builds and runs it; or install again with a "
+            "compiler on PATH and a profile that has it",
+            file=sys.stderr,
+        )
+        sys.exit(EXIT_MISSING)
+    if system.OS == "windows":
+        sys.exit(process.interact([program, *sys.argv[1:]]))
+    os.execv(program, [name, *sys.argv[1:]])

@@ -1,0 +1,1 @@
+"""What a build or a run leaves behind, and its versioned formats."""

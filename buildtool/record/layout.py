@@ -1,0 +1,50 @@
+"""Where things are in a build folder."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import NamedTuple
+
+_STATE = ".buildtool"
+
+
+class BuildFolder(NamedTuple):
+    path: Path
+
+    @property
+    def state(self) -> Path:
+        """buildtool's own files. Only a folder that has this one is ever emptied or removed."""
+        return self.path / _STATE
+
+    @property
+    def lock(self) -> Path:
+        """Outside the folder, so that it can be held while the folder is removed."""
+        return self.path.parent / _STATE / f"{self.path.name}.lock"
+
+    @property
+    def stamp(self) -> Path:
+        return self.state / "stamp.json"
+
+    @property
+    def identity(self) -> Path:
+        """Names the tools that made the objects here."""
+        return self.state / "identity"
+
+    @property
+    def toolchain_file(self) -> Path:
+        return self.state / "toolchain.cmake"
+
+    @property
+    def sdk_link(self) -> Path:
+        return self.state / "sdk"
+
+    @property
+    def log(self) -> Path:
+        return self.path / "buildtool.log"
+
+    @property
+    def build_info(self) -> Path:
+        return self.path / "build-info.json"
+
+    def results(self, suite: str) -> Path:
+        return self.path / f"results-{suite}.json"

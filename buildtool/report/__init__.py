@@ -1,0 +1,1 @@
+"""Results in the formats that other programs and people read."""

@@ -1,0 +1,69 @@
+"""Choose the GPU architectures to compile for."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from buildtool.config.manifest import Constraint
+from buildtool.config.settings import Settings
+from buildtool.errors import MissingError, UsageError
+from buildtool.host.gpu import Gpus
+
+# Machine code for 7.5, every 8.x and 9.0, and PTX that a driver compiles for anything newer.
+WITHOUT_A_GPU = ("75-real", "80-real", "90")
+
+
+class Architectures(NamedTuple):
+    """Validated names for CMake. `of_gpus` says that they are this machine's."""
+
+    names: tuple[str, ...]
+    reason: str
+    of_gpus: bool
+
+
+def number(name: str) -> int:
+    """The capability in a name: 120 in `120a-real`."""
+    return int(re.split(r"[^0-9]", name)[0])
+
+
+def _wanted(settings: Settings, gpus: Gpus) -> Architectures:
+    asked = settings.words("cuda.arch")
+    if asked and asked != ("native",):
+        return Architectures(asked, f"asked for by {settings['cuda.arch'].origin}", False)
+    if gpus.cards:
+        numbers = sorted({card.architecture for card in gpus.cards})
+        cards = ", ".join(dict.fromkeys(card.name for card in gpus.cards))
+        return Architectures(tuple(f"{n}-real" for n in numbers), f"this machine's {cards}", True)
+    absence = f"the GPU driver is broken ({gpus.problem})" if gpus.problem else "there is no GPU"
+    if asked:
+        raise MissingError(
+            f"{settings.cite('cuda.arch')}: {absence}", "name the architectures, as in cuda.arch=90"
+        )
+    return Architectures(WITHOUT_A_GPU, f"the default list, because {absence}", False)
+
+
+def choose_architectures(
+    settings: Settings, constraints: Sequence[Constraint], gpus: Gpus
+) -> Architectures:
+    """A project's rules trim what nobody asked for, and refuse what somebody did."""
+    wanted = _wanted(settings, gpus)
+    values = settings.plain()
+    rules = [rule for rule in constraints if rule.applies(values)]
+    rule = max(rules, key=lambda rule: rule.min_cuda_arch, default=None)
+    if rule is None:
+        return wanted
+    kept = tuple(name for name in wanted.names if number(name) >= rule.min_cuda_arch)
+    if kept == wanted.names:
+        return wanted
+    needs = f"{rule.describe(values)} needs {rule.min_cuda_arch} or newer"
+    if settings.words("cuda.arch") or (wanted.of_gpus and not kept):
+        too_old = ", ".join(str(number(name)) for name in wanted.names if name not in kept)
+        raise UsageError(
+            f"GPU architecture {too_old} ({wanted.reason}) is too old: {needs}",
+            rule.hint or "choose a newer architecture with cuda.arch",
+        )
+    return wanted._replace(
+        names=kept or (str(rule.min_cuda_arch),), reason=f"{wanted.reason}; {needs}"
+    )

@@ -1,0 +1,36 @@
+"""How many compilers may run at once."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from buildtool.host.resources import Resources
+
+_GIB = 1 << 30
+# Peak memory to allow for one compiler. Template-heavy CUDA files are the large ones.
+_CXX_BYTES = _GIB // 2
+_CUDA_BYTES = 3 * _GIB // 2
+# Separate files share cores better than one file's architectures, so threads get the lesser part.
+_SLOTS_PER_THREAD = 4
+
+
+class Jobs(NamedTuple):
+    """`count` compilers at once, each nvcc working on `nvcc_threads` architectures at once."""
+
+    count: int
+    nvcc_threads: int
+    reason: str
+
+
+def choose_jobs(resources: Resources, architectures: int, asked: int | None) -> Jobs:
+    """Fit the build to the processors and the memory. `architectures` is 0 without CUDA."""
+    slots, reason = resources.cpus, f"{resources.cpus} processors"
+    if resources.memory is not None:
+        each = _CUDA_BYTES if architectures else _CXX_BYTES
+        if resources.memory // each < slots:
+            slots = max(1, resources.memory // each)
+            reason = f"{resources.memory / _GIB:.1f} GiB of memory, at {each / _GIB:.1f} GiB a job"
+    if asked:
+        return Jobs(asked, 1, "asked for with -j")
+    threads = max(1, min(architectures, slots // _SLOTS_PER_THREAD))
+    return Jobs(slots // threads, threads, reason)

@@ -1,0 +1,172 @@
+"""One frozen choice of tools, with its reasons. Nothing is fetched to make it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple, cast
+
+from buildtool.config.profiles import Profile
+from buildtool.config.project import Project
+from buildtool.config.schema import Value
+from buildtool.config.settings import Settings
+from buildtool.errors import MissingError
+from buildtool.host import libraries, system
+from buildtool.host.compilers import Compiler
+from buildtool.host.gpu import find_gpus
+from buildtool.host.toolkits import find_toolkits
+from buildtool.host.tools import Tool
+from buildtool.sdk.model import Needs, SdkPlan, Source
+from buildtool.sdk.resolve import resolve
+from buildtool.toolchain import parts
+from buildtool.toolchain.architectures import choose_architectures
+from buildtool.toolchain.ccache import choose_ccache
+from buildtool.toolchain.compiler import (
+    CompilerChoice,
+    Objection,
+    choose_compiler,
+    variables_naming,
+)
+from buildtool.toolchain.cuda import CudaChoice, choose_cuda
+from buildtool.toolchain.environment import Changes, Inherited, sort_variables
+from buildtool.toolchain.generator import Generator, choose_cmake, choose_generator
+
+
+class Wanted(NamedTuple):
+    """What a plan is made from. `may_fetch_compiler` allows the pinned gcc as a last resort."""
+
+    project: Project
+    profile: Profile
+    settings: Settings
+    env: Mapping[str, str]
+    compile_only: bool = False
+    may_fetch_compiler: bool = True
+
+
+class Plan(NamedTuple):
+    """`reasons` has an entry for each choice. `notes` and `warnings` tell of surprising ones."""
+
+    wanted: Wanted
+    compiler: Compiler
+    cmake: Tool
+    generator: Generator
+    openmp: bool
+    cuda: CudaChoice | None
+    sdk: SdkPlan | None
+    ccache: Path | None
+    inherited: Inherited
+    reasons: Mapping[str, str]
+    notes: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+    @property
+    def architectures(self) -> tuple[str, ...]:
+        return self.cuda.architectures.names if self.cuda else ()
+
+    @property
+    def values(self) -> dict[str, Value]:
+        """The settings, with what was chosen in place of `auto`."""
+        values = self.wanted.settings.plain() | {"openmp": self.openmp, "ccache": bool(self.ccache)}
+        if self.cuda:
+            values |= {"cuda.version": self.cuda.toolkit.release, "cuda.arch": self.architectures}
+        return values
+
+
+def check_system(profile: Profile) -> None:
+    if profile.os not in ("", system.OS):
+        raise MissingError(
+            f"profile {profile.name} is for {profile.os}, and this is {system.OS}",
+            "`buildtool profiles` lists those that work here",
+        )
+
+
+def _compiler_and_cuda(
+    wanted: Wanted, objection: Objection
+) -> tuple[CudaChoice | None, CompilerChoice]:
+    settings, env = wanted.settings, wanted.env
+    may_fetch = wanted.may_fetch_compiler and settings.text("sdk.source") != "system"
+
+    def pick(too_new: Objection) -> CompilerChoice:
+        return choose_compiler(settings, env, lambda c: too_new(c) or objection(c), may_fetch)
+
+    if not settings.on("cuda"):
+        return None, pick(lambda _: "")
+    gpus = find_gpus(env)
+    architectures = choose_architectures(settings, wanted.project.manifest.constraints, gpus)
+    driver = gpus.driver if gpus.cards and not wanted.compile_only else ()
+    cuda, compiler = choose_cuda(settings, env, find_toolkits(env), architectures, driver, pick)
+    if gpus.problem:
+        cuda = cuda._replace(warnings=(*cuda.warnings, f"the GPU driver is broken: {gpus.problem}"))
+    return cuda, compiler
+
+
+def _plan_sdk(wanted: Wanted, names: list[str], cuda: CudaChoice | None) -> SdkPlan | None:
+    if not names and not cuda:
+        return None
+    needs = Needs(
+        platform=system.platform(),
+        parts=tuple(dict.fromkeys(names)),
+        cuda=(cuda.toolkit.installed or cuda.toolkit.release) if cuda else None,
+        source=cast(Source, wanted.settings.text("sdk.source")),
+        compile_only=wanted.compile_only,
+        project_root=wanted.project.root,
+    )
+    return resolve(needs, wanted.env)
+
+
+def _check_mpi(wanted: Wanted) -> None:
+    if wanted.settings.on("mpi") and not system.find_program("mpicxx", wanted.env):
+        raise MissingError(
+            f"{wanted.settings.cite('mpi')}: mpicxx is not on PATH",
+            "install MPI (on Debian and Ubuntu: apt install libopenmpi-dev), or load its module",
+        )
+
+
+def make_plan(wanted: Wanted, objection: Objection = lambda _: "") -> Plan:
+    """Choose everything. `objection` rules out compilers that a probe has shown to fail."""
+    settings, env = wanted.settings, wanted.env
+    check_system(wanted.profile)
+    _check_mpi(wanted)
+    listed = parts.listed_parts(settings, wanted.project.manifest)
+    cuda, (compiler, compiler_reason, passed_over) = _compiler_and_cuda(wanted, objection)
+    inherited = sort_variables(env, variables_naming(compiler, env), compiler.pinned)
+
+    def links(library: libraries.Library) -> bool:
+        tool_env = Changes(drop=tuple(inherited.dropped)).apply(env)
+        # The flags may be what finds a library. If they are what breaks it, the probe says so.
+        attempts = {tuple(inherited.flags("CXXFLAGS", "LDFLAGS")): None, (): None}
+        cxx = compiler.cxx
+        return cxx is not None and any(libraries.links(cxx, library, f, tool_env) for f in attempts)
+
+    openmp, openmp_parts, openmp_reason = parts.choose_openmp(settings, compiler, links)
+    blas_parts, blas_reason = parts.choose_blas(settings, compiler, links)
+    ccache, ccache_reason = choose_ccache(settings, env)
+    reasons = {
+        "compiler": "; ".join([compiler_reason, *passed_over]),
+        "openmp": openmp_reason,
+        "blas": blas_reason,
+        "ccache": ccache_reason,
+    }
+    notes = [f"using {compiler}", *passed_over]
+    if cuda:
+        reasons["cuda"] = "; ".join([cuda.reason, *cuda.others])
+        reasons["cuda_architectures"] = cuda.architectures.reason
+        names = ", ".join(cuda.architectures.names)
+        notes += [f"using {cuda.toolkit} for {names}: {cuda.architectures.reason}"]
+        notes += [other for other in cuda.others if other not in cuda.warnings]
+    notes += [f"ignoring {name}: {why}" for name, why in inherited.dropped.items()]
+    names_of_parts = [*listed, *openmp_parts, *blas_parts, *(["gcc"] if compiler.pinned else [])]
+    return Plan(
+        wanted=wanted,
+        compiler=compiler,
+        cmake=choose_cmake(env),
+        generator=choose_generator(settings, env),
+        openmp=openmp,
+        cuda=cuda,
+        sdk=_plan_sdk(wanted, names_of_parts, cuda),
+        ccache=ccache,
+        inherited=inherited,
+        reasons={choice: reason for choice, reason in reasons.items() if reason},
+        notes=tuple(notes),
+        warnings=cuda.warnings if cuda else (),
+    )

@@ -1,0 +1,112 @@
+"""Confirm a toolchain with one small compile and link, and explain it when that fails."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from buildtool import process
+from buildtool.errors import MissingError
+from buildtool.host import libraries, memo, system
+from buildtool.host.tools import version_text
+from buildtool.toolchain.provide import Toolchain
+
+_KERNEL = """
+#include <cmath>
+__global__ void probe(float* x) { x[threadIdx.x] = std::sqrt(x[threadIdx.x]); }
+"""
+_SHOWN_LINES = 12
+
+
+class ProbeError(MissingError):
+    """The toolchain cannot build a trivial program. `summary` says why in one line."""
+
+    def __init__(self, summary: str, output: str, cure: str) -> None:
+        lines = output.strip().splitlines()[:_SHOWN_LINES]
+        super().__init__("\n  ".join([summary, *lines]), cure)
+        self.summary = summary
+
+
+def gencode(name: str) -> str:
+    """nvcc's flag for one of CMake's architecture names."""
+    number, _, kind = name.partition("-")
+    code = {"real": f"sm_{number}", "virtual": f"compute_{number}"}
+    return f"--generate-code=arch=compute_{number},code=" + code.get(
+        kind, f"[compute_{number},sm_{number}]"
+    )
+
+
+def _libraries(toolchain: Toolchain) -> list[libraries.Library]:
+    plan = toolchain.plan
+    blas = [libraries.OPENBLAS] if plan.wanted.settings.text("blas") == "openblas" else []
+    return [*([libraries.OPENMP] if plan.openmp else []), *blas]
+
+
+def _host_probe(toolchain: Toolchain, env: process.Env) -> process.Outcome:
+    used = _libraries(toolchain)
+    flags = [
+        *toolchain.plan.inherited.flags("CXXFLAGS", "LDFLAGS"),
+        *toolchain.compile_flags,
+        *toolchain.link_flags,
+        *(flag for library in used for flag in library.flags),
+    ]
+    source = "#include <new>\n" + libraries.calling(used)
+    return libraries.try_compile([toolchain.cxx], "probe.cpp", source, flags, env)
+
+
+def _cuda_probe(toolchain: Toolchain, nvcc: Path, env: process.Env) -> process.Outcome:
+    plan = toolchain.plan
+    command: process.Argv = [nvcc, "-ccbin", toolchain.cxx, "-c"]
+    flags = [*plan.inherited.flags("CUDAFLAGS"), *map(gencode, plan.architectures)]
+    return libraries.try_compile(command, "probe.cu", _KERNEL, flags, env)
+
+
+def _flags_cure(toolchain: Toolchain) -> str:
+    names = [name for name in toolchain.plan.inherited.honoured if name not in ("CC", "CXX")]
+    return f"check {', '.join(names)} in the environment, or " if names else ""
+
+
+def _host_failure(toolchain: Toolchain, output: str) -> ProbeError:
+    plan = toolchain.plan
+    summary = f"{plan.compiler} cannot build a trivial program"
+    if plan.wanted.settings.words("sanitize"):
+        return ProbeError(
+            f"{summary} with {plan.wanted.settings.cite('sanitize')}",
+            output,
+            "install the compiler's sanitizer libraries (libasan and libubsan, or libclang-rt-dev)",
+        )
+    cure = "install its C++ standard library, or use --set compiler=pinned"
+    return ProbeError(summary, output, _flags_cure(toolchain) + cure)
+
+
+def _cuda_failure(toolchain: Toolchain, output: str) -> ProbeError:
+    plan = toolchain.plan
+    assert plan.cuda is not None
+    toolkit = plan.cuda.toolkit
+    if "mathcalls" in output and not plan.compiler.pinned:
+        glibc = version_text(system.glibc_version() or ())
+        return ProbeError(
+            f"the headers of this machine's glibc {glibc} are too new for CUDA {toolkit.release}",
+            output,
+            "use --set compiler=pinned, which brings an older glibc's headers with it",
+        )
+    return ProbeError(
+        f"{toolkit} cannot compile a trivial kernel with {plan.compiler}",
+        output,
+        _flags_cure(toolchain) + "try --set compiler=pinned, or --set sdk.source=fetch",
+    )
+
+
+def confirm(toolchain: Toolchain) -> None:
+    """Raise ProbeError unless the tools work together. Success is remembered in the store."""
+    plan = toolchain.plan
+    env = toolchain.build_env.apply(plan.wanted.env)
+    key = (toolchain.identity, system.glibc_version())
+    host_key = (*key, _libraries(toolchain), plan.wanted.settings.words("sanitize"))
+    outcome = memo.remembered(host_key, env, lambda: _host_probe(toolchain, env))
+    if not outcome.ok:
+        raise _host_failure(toolchain, outcome.output)
+    if nvcc := toolchain.sdk and toolchain.sdk.nvcc:
+        cuda_key = (*key, plan.architectures)
+        outcome = memo.remembered(cuda_key, env, lambda: _cuda_probe(toolchain, nvcc, env))
+        if not outcome.ok:
+            raise _cuda_failure(toolchain, outcome.output)

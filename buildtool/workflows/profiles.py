@@ -1,0 +1,49 @@
+"""List the profiles, and which of them can be built here."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from buildtool.config.profiles import profile_files
+from buildtool.errors import BuildtoolError
+from buildtool.progress import Reporter
+from buildtool.redact import redact
+from buildtool.toolchain.plan import make_plan
+from buildtool.workflows.request import Request
+from buildtool.workflows.session import locate_project, open_session
+
+
+class ProfileStatus(NamedTuple):
+    """`reason` says why it is not `available`. `download_bytes` is what a build would fetch."""
+
+    name: str
+    path: Path
+    description: str
+    default: bool
+    available: bool
+    reason: str
+    download_bytes: int
+
+
+def _status(request: Request, name: str, path: Path, default: bool) -> ProfileStatus:
+    description = ""
+    try:
+        session = open_session(replace(request, profile=name, reporter=Reporter()))
+        description = session.profile.description
+        sdk = make_plan(session.wanted()).sdk
+    except BuildtoolError as error:
+        return ProfileStatus(name, path, description, default, False, redact(error.cause), 0)
+    return ProfileStatus(
+        name, path, description, default, True, "", sdk.download_bytes if sdk else 0
+    )
+
+
+def profiles(request: Request | None = None) -> list[ProfileStatus]:
+    """The shipped profiles and the project's own, each planned with the request's settings."""
+    request = request or Request()
+    files = profile_files(locate_project(request))
+    # A wrong setting is the caller's mistake, not a reason against every profile.
+    default = open_session(replace(request, reporter=Reporter())).profile.name
+    return [_status(request, name, path, name == default) for name, path in sorted(files.items())]

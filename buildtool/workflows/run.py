@@ -1,0 +1,84 @@
+"""Build a program, then run it with the right libraries and assets."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from buildtool import process
+from buildtool.errors import UsageError, suggestion
+from buildtool.workflows.build import BuildResult, build_held
+from buildtool.workflows.request import Request
+from buildtool.workflows.session import Session, check_constraints, holding, open_session
+
+_NEED_NO_DATA = {"--help", "--version"}
+
+
+class Launch(NamedTuple):
+    """A built program, ready to start."""
+
+    build: BuildResult
+    argv: Sequence[str]
+    env: Mapping[str, str]
+
+
+class RunResult(NamedTuple):
+    """`status` is the program's exit status, or 128 plus the signal that ended it."""
+
+    build: BuildResult
+    status: int
+
+
+def _with_assets(session: Session, target: str, arguments: Sequence[str]) -> list[str]:
+    """Add the flags that were left out, and replace the names of files that only the store has."""
+    if _NEED_NO_DATA & set(arguments):
+        return list(arguments)
+    given = {argument.partition("=")[0] for argument in arguments}
+    defaults: dict[str, str] = {}
+    files: dict[str, str] = {}
+    for rule in session.project.manifest.run:
+        if any(fnmatchcase(target, pattern) for pattern in rule.targets):
+            defaults |= {flag: text for flag, text in rule.defaults.items() if flag not in given}
+            files |= {
+                name: text
+                for name, text in rule.files.items()
+                if name in arguments and not os.path.exists(name)
+            }
+    paths = session.assets().expand(defaults | files)
+    for name, path in paths.items():
+        session.reporter.note(f"using {path} for {name}")
+    supplied = [word for flag in defaults for word in (flag, paths[flag])]
+    return [*(paths[word] if word in files else word for word in arguments), *supplied]
+
+
+def prepare_launch(session: Session, target: str, arguments: Sequence[str]) -> Launch:
+    if session.request.compile_only:
+        raise UsageError("--compile-only runs nothing", "leave it out to run a program")
+    check_constraints(session, [target])
+    with holding(session.folder, session.reporter):
+        built, stamp = build_held(session, [target])
+    programs = [name for name, item in stamp.targets.items() if item.kind == "executable"]
+    if target not in programs:
+        raise UsageError(f"target '{target}' is not a program", suggestion(target, programs))
+    argv = [str(built.artifacts[target]), *_with_assets(session, target, arguments)]
+    return Launch(built, argv, stamp.run_env.apply(session.env))
+
+
+def run(
+    request: Request | None,
+    target: str,
+    arguments: Sequence[str] = (),
+    *,
+    under: Sequence[str] = (),
+    stdout_to_stderr: bool = False,
+) -> RunResult:
+    """The program gets this process's folder and streams. `under` is a command to run it in."""
+    session = open_session(request or Request())
+    launch = prepare_launch(session, target, arguments)
+    argv = [*under, *launch.argv]
+    session.reporter.detail(f"$ {process.command_line(argv)}")
+    return RunResult(
+        launch.build, process.interact(argv, env=launch.env, stdout_to_stderr=stdout_to_stderr)
+    )

@@ -1,0 +1,64 @@
+// One card with its stream of work, and owners of CUDA's resources.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <cstddef>
+#include <memory>
+#include <type_traits>
+
+namespace gpt2::cuda {
+
+// Throws an Error that reads "CUDA failed while <doing>: <cause>".
+void check(cudaError_t status, const char* doing);
+
+// Owns a handle of a C library. `kDestroy` may fail only after an error that was reported already.
+template <auto kDestroy>
+struct Destroyer {
+  template <typename Handle>
+  void operator()(Handle handle) const noexcept {
+    kDestroy(handle);
+  }
+};
+template <typename Handle, auto kDestroy>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroyer<kDestroy>>;
+
+using DeviceMemory = Owned<void*, cudaFree>;
+using Event = Owned<cudaEvent_t, cudaEventDestroy>;
+
+// Uninitialised memory on the current card, or OutOfMemory.
+DeviceMemory allocate_on_device(std::size_t bytes);
+
+Event make_event(unsigned flags);
+
+class Device {
+ public:
+  // Makes the card current. Throws NoUsableGpu, or an InputError if only other cards exist.
+  explicit Device(int index);
+
+  int index() const { return index_; }
+  const cudaDeviceProp& properties() const { return properties_; }
+  cudaStream_t stream() const { return stream_.get(); }
+
+  // Uninitialised memory for one operation. The next call may reuse or free it.
+  template <typename T>
+  T* scratch(std::size_t count) {
+    return static_cast<T*>(scratch_bytes(count * sizeof(T)));
+  }
+
+  // How many blocks of a kernel the whole card runs at once.
+  int resident_blocks(const void* kernel, int threads) const;
+
+  void synchronize() const;
+
+ private:
+  void* scratch_bytes(std::size_t bytes);
+
+  int index_;
+  cudaDeviceProp properties_{};
+  Owned<cudaStream_t, cudaStreamDestroy> stream_;
+  DeviceMemory scratch_;
+  std::size_t scratch_size_ = 0;
+};
+
+}  // namespace gpt2::cuda

@@ -1,0 +1,169 @@
+#include "gpt2/model/trainer.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "gpt2/base/math.h"
+#include "gpt2/base/text.h"
+#include "gpt2/model/backward.h"
+#include "gpt2/model/scope.h"
+
+namespace gpt2 {
+namespace {
+
+constexpr int kStepsBeforeScaleGrows = 1000;
+
+float mean_of(const std::vector<float>& values) {
+  double sum = 0;
+  for (const float value : values) sum += value;
+  return static_cast<float>(sum / static_cast<double>(values.size()));
+}
+
+}  // namespace
+
+Trainer::Trainer(Backend& backend, const StoredModel& model, const TrainerOptions& options)
+    : backend_(backend),
+      layout_(model.config),
+      options_(options),
+      window_{options.batch, options.time, 0},
+      arena_(backend) {
+  backend.require_support(model.config);
+  allocate();
+  weights_ = Parameters(layout_, flat_weights_);
+  gradients_ = Parameters(layout_, flat_gradients_);
+  load_parameters(backend, model, exact_weights());
+  if (master_) backend.convert(flat_weights_, master_);
+}
+
+void Trainer::allocate() {
+  const Config& config = layout_.config;
+  const DType type = backend_.precision();
+  const int rows = window_.rows();
+  arena_.plan(flat_weights_, type, layout_.size);
+  arena_.plan(flat_gradients_, type, layout_.size);
+  arena_.plan(first_moment_, DType::fp32, layout_.size);
+  arena_.plan(second_moment_, DType::fp32, layout_.size);
+  if (options_.master_weights && type != DType::fp32) {
+    arena_.plan(master_, DType::fp32, layout_.size);
+  }
+  activations_.plan(arena_, config, type, rows, static_cast<Keep>(options_.recompute));
+  arena_.plan(targets_, DType::int32, area(rows, 1));
+  arena_.plan(d_residual_, type, area(rows, config.channels));
+  // The logits are dead before the layers' backward pass starts, so the two take turns.
+  const std::size_t logits = area(std::min(rows, backend_.classifier_rows()), config.padded_vocab());
+  const std::size_t wide = area(rows, 4 * config.channels);
+  arena_.plan(logits_, type, std::max(logits, wide));
+  arena_.plan(results_, DType::fp32, area(rows, options_.accumulation) + 1);
+  arena_.commit();
+  d_wide_ = logits_.slice(0, wide);
+}
+
+void Trainer::restore(const StoredModel& first_moment, const StoredModel& second_moment,
+                      const Progress& progress) {
+  load_parameters(backend_, first_moment, first_moment_);
+  load_parameters(backend_, second_moment, second_moment_);
+  progress_ = progress;
+}
+
+StepResult Trainer::step(const std::vector<Batch>& batches, float learning_rate) {
+  const bool scaled = backend_.precision() == DType::fp16;
+  for (int overflows = 0;; ++overflows) {
+    StepResult result = attempt_step(batches, learning_rate);
+    const bool loss_is_finite = std::isfinite(result.loss);
+    if (loss_is_finite && std::isfinite(result.gradient_norm)) {
+      ++progress_.steps;
+      if (scaled && ++progress_.steps_at_this_scale >= kStepsBeforeScaleGrows) {
+        progress_.loss_scale_log2 = std::min(progress_.loss_scale_log2 + 1, kMaxLossScaleLog2);
+        progress_.steps_at_this_scale = 0;
+      }
+      result.overflows = overflows;
+      return result;
+    }
+    if (!loss_is_finite || !scaled || progress_.loss_scale_log2 == 0) {
+      throw Error(concat({"the ", loss_is_finite ? "gradient" : "loss", " of step ",
+                          progress_.steps + 1,
+                          " is not finite. Lower the learning rate (-l), or check the weights."}));
+    }
+    --progress_.loss_scale_log2;
+    progress_.steps_at_this_scale = 0;
+  }
+}
+
+StepResult Trainer::attempt_step(const std::vector<Batch>& batches, float learning_rate) {
+  StepResult result;
+  if (backend_.precision() == DType::fp16) {
+    result.loss_scale = static_cast<float>(1 << progress_.loss_scale_log2);
+  }
+  const auto tokens = static_cast<float>(window_.rows() * options_.accumulation);
+  for (int i = 0; i < options_.accumulation; ++i) {
+    run_batch(batches.at(i), i, result.loss_scale / tokens, nullptr);
+  }
+  update(learning_rate, result.loss_scale);
+  std::vector<float> values = download_floats(backend_, results_);
+  result.gradient_norm = std::sqrt(values.back()) / result.loss_scale;
+  values.pop_back();
+  result.loss = mean_of(values);
+  return result;
+}
+
+float Trainer::evaluate(const Batch& batch, const LogitsObserver& observer) {
+  run_batch(batch, 0, 0, observer);
+  return mean_of(download_floats(backend_, results_.slice(0, area(window_.rows(), 1))));
+}
+
+// A `gradient_scale` of zero runs the forward pass alone.
+void Trainer::run_batch(const Batch& batch, int index, float gradient_scale,
+                        const LogitsObserver& observer) {
+  const Config& config = layout_.config;
+  const bool training = gradient_scale != 0;
+  const Write write = index == 0 ? Write::overwrite : Write::accumulate;
+  const BackwardPass backward{backend_,    weights_, gradients_, activations_,
+                              d_residual_, d_wide_,  window_,    write};
+  backend_.upload(activations_.tokens, batch.inputs.data());
+  backend_.upload(targets_, batch.targets.data());
+  forward(backend_, weights_, activations_, window_);
+  for (int first = 0, rows = 0; first < window_.rows(); first += rows) {
+    rows = std::min(window_.rows() - first, backend_.classifier_rows());
+    const Tensor logits = logits_.slice(0, area(rows, config.padded_vocab()));
+    {
+      const Scope scope(backend_, "forward");
+      compute_logits(backend_, weights_, activations_, first, rows, logits);
+      if (observer) observer(first, logits);
+      run(backend_, "classifier", &Backend::classifier,
+          {logits, results_.slice(area(index, window_.rows()) + first, rows),
+           targets_.slice(first, rows), rows, config.vocab, config.padded_vocab(), training,
+           gradient_scale});
+    }
+    if (training) {
+      const Scope scope(backend_, "backward");
+      backward.through_logits(first, rows, logits);
+    }
+  }
+  if (training) backward.through_layers(batch.inputs.data());
+}
+
+void Trainer::update(float learning_rate, float loss_scale) {
+  const Scope scope(backend_, "update");
+  const auto step = static_cast<std::uint64_t>(progress_.steps) + 1;
+  AdamW op;
+  op.weights = flat_weights_;
+  op.master = master_;
+  op.gradients = flat_gradients_;
+  op.first_moment = first_moment_;
+  op.second_moment = second_moment_;
+  op.squared_norm = results_.slice(results_.count - 1, 1);
+  op.decayed = layout_.decayed;
+  op.learning_rate = learning_rate;
+  op.weight_decay = options_.weight_decay;
+  op.correction1 = static_cast<float>(1 - portable_pow(op.beta1, step));
+  op.correction2 = static_cast<float>(1 - portable_pow(op.beta2, step));
+  op.unscale = 1 / loss_scale;
+  op.rounding_seed = static_cast<std::uint32_t>(random_bits(options_.seed, step));
+  {
+    const Scope norm(backend_, "gradient norm");
+    backend_.sum_of_squares(op.squared_norm, flat_gradients_);
+  }
+  run(backend_, "adamw", &Backend::adamw, op);
+}
+
+}  // namespace gpt2

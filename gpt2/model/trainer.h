@@ -1,0 +1,97 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "gpt2/model/activations.h"
+#include "gpt2/model/forward.h"
+#include "gpt2/model/stored_model.h"
+
+namespace gpt2 {
+
+// The most tokens in one update, which keeps every row count within an int.
+constexpr int kMaxStepTokens = 1 << 26;
+
+constexpr int kMaxLossScaleLog2 = 24;
+
+struct Batch {
+  std::vector<std::int32_t> inputs, targets;  // batch * time valid ids each
+};
+
+struct TrainerOptions {
+  int batch = 4, time = 1024;
+  int accumulation = 1;        // batches in one update
+  int recompute = 1;           // 0 nothing, 1 GELU, 2 GELU and layer norm
+  bool master_weights = true;  // has no effect in fp32
+  float weight_decay = 0;
+  std::uint64_t seed = 0;  // of stochastic rounding
+};
+
+// With the weights and moments, all that the next step depends on.
+struct Progress {
+  int steps = 0;
+  int loss_scale_log2 = 16;  // used in fp16 only
+  int steps_at_this_scale = 0;
+};
+
+struct StepResult {
+  float loss = 0;
+  float gradient_norm = 0;  // before clipping
+  float loss_scale = 1;     // the factor that gradients() carries
+  int overflows = 0;        // fp16 attempts that were skipped
+};
+
+// A model with all that its training needs, in one allocation.
+class Trainer {
+ public:
+  // Receives rows of padded logits, starting at a row of the batch.
+  using LogitsObserver = std::function<void(int first_row, Tensor logits)>;
+
+  Trainer(Backend& backend, const StoredModel& model, const TrainerOptions& options);
+
+  // Continues a run whose weights this trainer was built from.
+  void restore(const StoredModel& first_moment, const StoredModel& second_moment,
+               const Progress& progress);
+
+  // One update from `accumulation` batches. When fp16 gradients overflow, the update is skipped and
+  // the same batches run again at half the loss scale. Throws if the numbers are not finite.
+  StepResult step(const std::vector<Batch>& batches, float learning_rate);
+
+  // The mean loss, without gradients.
+  float evaluate(const Batch& batch, const LogitsObserver& observer = nullptr);
+
+  Backend& backend() const { return backend_; }
+  const Layout& layout() const { return layout_; }
+  const TrainerOptions& options() const { return options_; }
+  const Progress& progress() const { return progress_; }
+  const Parameters& weights() const { return weights_; }
+  std::size_t bytes() const { return arena_.bytes(); }
+
+  // Flat buffers. The gradients are the last step's, unclipped.
+  Tensor exact_weights() const { return master_ ? master_ : flat_weights_; }
+  Tensor gradients() const { return flat_gradients_; }
+  Tensor first_moment() const { return first_moment_; }
+  Tensor second_moment() const { return second_moment_; }
+
+ private:
+  void allocate();
+  StepResult attempt_step(const std::vector<Batch>& batches, float learning_rate);
+  void run_batch(const Batch& batch, int index, float gradient_scale, const LogitsObserver& observer);
+  void update(float learning_rate, float loss_scale);
+
+  Backend& backend_;
+  const Layout layout_;
+  const TrainerOptions options_;
+  const Window window_;
+  Progress progress_;
+
+  Arena arena_;
+  Tensor flat_weights_, master_, flat_gradients_, first_moment_, second_moment_;
+  Parameters weights_, gradients_;
+  Activations activations_;
+  Tensor targets_, logits_, d_residual_, d_wide_;
+  Tensor results_;  // each token's loss, then the squared gradient norm: a step's one download
+};
+
+}  // namespace gpt2
