@@ -77,9 +77,9 @@ def main() -> int:
     program = shutil.which(command[0], path=env["PATH"])
     if program is None:
         fail(f"there is no command '{command[0]}'\n  try buildtool or pytest", 2)
-    if os.name == "nt":
-        return subprocess.call([program, *command[1:]], env=env)
-    os.execve(program, command, env)
+    if os.name != "nt":
+        os.execve(program, command, env)
+    return subprocess.call([program, *command[1:]], env=env)
 
 
 if __name__ == "__main__":

@@ -20,5 +20,5 @@ def describe_installation() -> str:
         info = json.loads((programs_dir() / INFO_NAME).read_bytes())
     except OSError:
         return ""
-    tools = info["toolchain"]
-    return f" (programs built with profile {info['profile']}, {tools['compiler']} {tools['compiler_version']})"
+    compiler = "{compiler} {compiler_version}".format_map(info["toolchain"])
+    return f" (programs built with profile {info['profile']}, {compiler})"

@@ -15,7 +15,7 @@ VERSION = 1
 
 
 class Target(NamedTuple):
-    """`artifact` is the file that it makes, or empty. `kind` is `executable`, `library` or `other`."""
+    """`kind` is `executable`, `library` or `other`. `artifact` is the file it makes, or empty."""
 
     kind: str
     artifact: str

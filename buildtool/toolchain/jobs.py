@@ -15,9 +15,9 @@ _SLOTS_PER_THREAD = 4
 
 
 class Jobs(NamedTuple):
-    """`count` compilers at once, each nvcc working on `nvcc_threads` architectures at once."""
+    """`compilers` at once, each nvcc working on `nvcc_threads` architectures at once."""
 
-    count: int
+    compilers: int
     nvcc_threads: int
     reason: str
 

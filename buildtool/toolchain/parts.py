@@ -71,6 +71,7 @@ def choose_blas(settings: Settings, compiler: Compiler, links: Links) -> tuple[l
     if source == "system":
         raise MissingError(
             f"{settings.cite('blas')}: {compiler} cannot link a call from cblas.h with OpenBLAS",
-            "install it (on Debian and Ubuntu: apt install libopenblas-dev), or use sdk.source=auto",
+            "install it (on Debian and Ubuntu: apt install libopenblas-dev), "
+            "or use sdk.source=auto",
         )
     return ["openblas"], "through the SDK's OpenBLAS"

@@ -39,7 +39,7 @@ class Toolchain(NamedTuple):
     @property
     def sdk_content(self) -> Path | None:
         """The SDK's place in the store, which differs whenever its parts do."""
-        return self.sdk and self.sdk.root.resolve()
+        return self.sdk.root.resolve() if self.sdk else None
 
     @property
     def absent_libraries(self) -> list[str]:

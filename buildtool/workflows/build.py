@@ -98,7 +98,7 @@ def _compile(session: Session, stamp: Stamp, targets: Sequence[str]) -> None:
     folder, reporter = session.folder, session.reporter
     jobs = choose_jobs(resources.available(), len(stamp.architectures), session.request.jobs)
     while True:
-        command = cmake.build_command(stamp.cmake, folder, stamp.config, jobs.count, targets)
+        command = cmake.build_command(stamp.cmake, folder, stamp.config, jobs.compilers, targets)
         step = Step("building", command, _build_environment(session, stamp, jobs), folder.log)
         outcome = run_step(step, reporter)
         if outcome.ok:
@@ -106,14 +106,13 @@ def _compile(session: Session, stamp: Stamp, targets: Sequence[str]) -> None:
         error = step.failure(outcome)
         if not re.search(_KILLED, outcome.output):
             raise error
-        if jobs.count * jobs.nvcc_threads == 1:
-            error.cause = "a compiler was killed, most likely for lack of memory, even with one job"
+        killed = "a compiler was killed, most likely for lack of memory"
+        if jobs.compilers * jobs.nvcc_threads == 1:
+            error.cause = f"{killed}, even with one job"
             error.cure = "free some memory, raise the container's limit, or add swap"
             raise error
-        jobs = Jobs(max(1, jobs.count // 2), 1, jobs.reason)
-        reporter.warn(
-            f"a compiler was killed, most likely for lack of memory: retrying with -j {jobs.count}"
-        )
+        jobs = Jobs(max(1, jobs.compilers // 2), 1, jobs.reason)
+        reporter.warn(f"{killed}: retrying with -j {jobs.compilers}")
     for line in outcome.output.splitlines():
         if line and not is_progress(line) and not line.startswith(_CHATTER):
             reporter.output(line)

@@ -36,12 +36,13 @@ def show(request: Request | None = None) -> Overview:
     for warning in plan.warnings:
         session.reporter.warn(warning)
     jobs = choose_jobs(resources.available(), len(plan.architectures), session.request.jobs)
-    toolchain = describe_toolchain(plan) | {"jobs": jobs.count, "nvcc_threads": jobs.nvcc_threads}
+    toolchain = describe_toolchain(plan)
+    toolchain.update(jobs=jobs.compilers, nvcc_threads=jobs.nvcc_threads)
     toolchain["reasons"]["jobs"] = jobs.reason
     config = cmake.configuration_name(plan)
     commands = (
         cmake.configure_command(plan, session.folder, session.defines),
-        cmake.build_command(str(plan.cmake.path), session.folder, config, jobs.count, ()),
+        cmake.build_command(str(plan.cmake.path), session.folder, config, jobs.compilers, ()),
     )
     return Overview(
         profile=session.profile.name,

@@ -53,7 +53,7 @@ class TestRun(NamedTuple):
 
 
 def _excuse_unloadable(test: TestResult, stamp: Stamp) -> TestResult:
-    """A program that cannot start for want of the driver, or of a stub's library, has not failed."""
+    """A program that cannot start for want of the driver or a stub's library has not failed."""
     match = re.search(_UNLOADABLE, test.output)
     if test.status != "failed" or not match or match[2] not in stamp.absent_libraries:
         return test

@@ -99,4 +99,4 @@ def prepare(choice: Choice, scratch: Path) -> tuple[dict[str, str | list[str]], 
         "CMAKE_EXECUTABLE": str(plan.cmake.path),
         "CMAKE_GENERATOR": plan.generator.title,
     }
-    return config, {"CMAKE_BUILD_PARALLEL_LEVEL": str(jobs.count)} | env
+    return config, {"CMAKE_BUILD_PARALLEL_LEVEL": str(jobs.compilers)} | env
