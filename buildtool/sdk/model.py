@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from buildtool.host.toolkits import InstalledToolkit
+from buildtool.sdk.contents import Library
 from buildtool.sdk.packages import Package
 
 Source = Literal["auto", "system", "fetch"]
@@ -35,6 +36,7 @@ class PlannedPart:
     """Where one part comes from, and why. `download_bytes` leaves out what the store has.
 
     A fetched part has `packages`. One that is here has `files`, by their place in the tree.
+    Programs link stubs of `libraries`, and any other library as it is.
     """
 
     name: str
@@ -44,6 +46,7 @@ class PlannedPart:
     download_bytes: int = 0
     packages: tuple[Package, ...] = field(default=(), repr=False)
     files: Mapping[str, Path] = field(default_factory=dict, repr=False)
+    libraries: tuple[Library, ...] = field(default=(), repr=False)
 
 
 @dataclass(frozen=True)
@@ -81,7 +84,9 @@ class PinnedGcc:
 
 @dataclass(frozen=True)
 class Sdk:
-    """One tree that is both the CUDA toolkit and a prefix. Every path but `inputs` is under `root`.
+    """One tree that is both the CUDA toolkit and a prefix.
+
+    Every path is under `root`, but for `inputs` and the DLL folders of a toolkit on Windows.
 
     `link_dirs` go to `-L` and `-rpath-link`, in that order, and never on a run path.
     `runtime_dirs` hold only real libraries, and are the same with and without `--compile-only`.

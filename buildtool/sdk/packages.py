@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from buildtool.files import short_digest
 
 # Raise this when the same archive and layout would unpack to different files.
 _FORMAT = 1
-_CONAN_USER = "buildtool"
+CONAN_USER = "buildtool"
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Layout:
     place drops it. Each of `edits` is a place's pattern, a pattern in its text, and a replacement.
     """
 
+    name: str
     moves: tuple[tuple[str, str], ...]
     edits: tuple[tuple[str, str, str], ...] = ()
 
@@ -30,11 +32,21 @@ class Layout:
         return None
 
 
+class Member(NamedTuple):
+    """A file in a wheel, whose bytes lie from `start` up to `end`. `sha256` is of its content."""
+
+    name: str
+    start: int
+    end: int
+    deflated: bool
+    sha256: str
+
+
 @dataclass(frozen=True)
 class Package:
     """A wheel, or a conda package whose `file` starts with its channel's subfolder.
 
-    `header_bytes` is what reading only the headers costs, or 0 where that is not done.
+    With `headers`, only those members are read from the archive.
     """
 
     name: str
@@ -44,7 +56,7 @@ class Package:
     size: int
     unpacked_size: int
     layout: Layout
-    header_bytes: int = 0
+    headers: tuple[Member, ...] = ()
 
     @property
     def is_wheel(self) -> bool:
@@ -54,8 +66,13 @@ class Package:
     def filename(self) -> str:
         return self.file.rpartition("/")[2]
 
-    def reference(self, headers_only: bool) -> str:
+    @property
+    def download_bytes(self) -> int:
+        return sum(member.end - member.start for member in self.headers) or self.size
+
+    @property
+    def reference(self) -> str:
         """Its name in Conan, which differs whenever its files would."""
         content = short_digest(f"{_FORMAT} {self.sha256} {self.layout.moves} {self.layout.edits}")
-        kind = "headers" if headers_only else "whole"
-        return f"{self.name}/{self.version}@{_CONAN_USER}/{kind}-{content}".lower()
+        kind = "headers" if self.headers else "whole"
+        return f"{self.name}/{self.version}@{CONAN_USER}/{kind}-{content}".lower()

@@ -1,0 +1,105 @@
+"""What can be fetched: the parts, and their pinned archives on each platform."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from buildtool.sdk.compatibility import CudaRelease, limits
+from buildtool.sdk.packages import Layout
+from buildtool.sdk.pins import LOCK_NAME, Key, Pin, read_pins
+
+DATA = Path(__file__).parent / "data"
+PINS = DATA / "pins.toml"
+
+
+class Part(NamedTuple):
+    """`cuda` is empty, or says how the part is tied to a toolkit.
+
+    The `core` parts always come from one place. A `library` is released with the toolkit, and an
+    `add-on` has versions of its own. `header` shows that the part is present, and `files` is a
+    pattern for the names of its headers and libraries, less any `lib` in front.
+    """
+
+    name: str
+    cuda: str
+    needs: tuple[str, ...]
+    header: str
+    files: str
+    stubs: tuple[str, ...]
+    links: Mapping[str, str]
+
+    def owns(self, place: str) -> bool:
+        """Whether the file at this place in the tree is one of the part's."""
+        pattern = rf"(include|lib|lib/stubs|lib/x64|runtime)/(lib)?({self.files})"
+        return bool(self.files and re.fullmatch(pattern, place))
+
+
+@cache
+def definitions() -> dict[str, Any]:
+    """The catalog's source, as it is written."""
+    import tomllib
+
+    return tomllib.loads((DATA / "parts.toml").read_text("utf-8"))
+
+
+@cache
+def parts() -> Mapping[str, Part]:
+    return {
+        name: Part(
+            name,
+            entry.get("cuda", ""),
+            tuple(entry.get("needs", ())),
+            entry.get("header", ""),
+            entry.get("files", ""),
+            tuple(entry.get("stubs", ())),
+            entry.get("links", {}),
+        )
+        for name, entry in definitions()["parts"].items()
+    }
+
+
+@cache
+def layouts() -> Mapping[str, Layout]:
+    return {
+        name: Layout(
+            name, tuple(map(tuple, entry["moves"])), tuple(map(tuple, entry.get("edits", ())))
+        )
+        for name, entry in definitions()["layouts"].items()
+    }
+
+
+@cache
+def shipped_pins() -> Mapping[Key, Pin]:
+    return read_pins(PINS, layouts())
+
+
+def pins(project_root: Path | None) -> Mapping[Key, Pin]:
+    """The project's lock where it has one, and the catalog for whatever that leaves out."""
+    if project_root is None or not (project_root / LOCK_NAME).exists():
+        return shipped_pins()
+    return {**shipped_pins(), **read_pins(project_root / LOCK_NAME, layouts())}
+
+
+def part_names() -> tuple[str, ...]:
+    return tuple(parts())
+
+
+def needs_cuda(part: str) -> bool:
+    return bool(parts()[part].cuda)
+
+
+def releases(platform: str) -> tuple[CudaRelease, ...]:
+    """The CUDA releases whose compiler can be fetched for a platform, the default first."""
+    names = (
+        name for name in definitions()["releases"] if (platform, name, "nvcc") in shipped_pins()
+    )
+    return tuple(filter(None, map(limits, names)))
+
+
+def pinned_gcc_version(platform: str) -> str | None:
+    pin = shipped_pins().get((platform, "", "gcc"))
+    return pin.version if pin else None

@@ -1,0 +1,182 @@
+"""Decide where each part comes from. Nothing is fetched, started or written."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from buildtool.errors import MissingError, UsageError, suggestion
+from buildtool.host.toolkits import InstalledToolkit
+from buildtool.host.wheels import InstalledWheel, installed_wheels
+from buildtool.sdk import catalog, present
+from buildtool.sdk.catalog import Part
+from buildtool.sdk.compatibility import release_numbers
+from buildtool.sdk.contents import Contents, read_contents
+from buildtool.sdk.model import Needs, PlannedPart, SdkPlan
+from buildtool.sdk.packages import Package
+from buildtool.sdk.pins import LOCK_NAME, Pin
+from buildtool.sdk.shelf import Shelf
+
+
+def _with_dependencies(names: Iterable[str]) -> list[Part]:
+    known = catalog.parts()
+    wanted: set[str] = set()
+    waiting = list(names)
+    while waiting:
+        name = waiting.pop()
+        if name not in known:
+            raise UsageError(f"unknown SDK part '{name}'", suggestion(name, known))
+        waiting += [] if name in wanted else known[name].needs
+        wanted.add(name)
+    return [part for part in known.values() if part.name in wanted]
+
+
+class _Resolver:
+    def __init__(self, needs: Needs, env: Mapping[str, str]) -> None:
+        self.needs, self.env = needs, env
+        self.toolkit = needs.cuda if isinstance(needs.cuda, InstalledToolkit) else None
+        self.release = self.toolkit.release if self.toolkit else str(needs.cuda or "")
+        self.pins = catalog.pins(needs.project_root)
+        self.shelf = Shelf.of(env)
+        self.inputs = [catalog.PINS]
+        self.inputs += [needs.project_root / LOCK_NAME] if needs.project_root else []
+
+    @cached_property
+    def toolkit_files(self) -> present.Files:
+        if self.toolkit is None:
+            return {}
+        self.inputs += [self.toolkit.nvcc, self.toolkit.include_dir, *self.toolkit.library_dirs]
+        return present.toolkit_files(self.toolkit)
+
+    @cached_property
+    def wheels(self) -> dict[str, InstalledWheel]:
+        wheels = installed_wheels()
+        self.inputs += dict.fromkeys(wheel.site for wheel in wheels.values())
+        return wheels
+
+    def pin(self, part: Part) -> Pin | None:
+        """For a release with no pins of its own, the nearest of the same major version serves."""
+        if not part.cuda:
+            return self.pins.get((self.needs.platform, "", part.name))
+        major, minor = release_numbers(self.release)
+        by_minor = {
+            release_numbers(cuda)[1]: pin
+            for (platform, cuda, name), pin in self.pins.items()
+            if (platform, name) == (self.needs.platform, part.name) and cuda.startswith(f"{major}.")
+        }
+        if part.cuda == "core" or not by_minor:
+            return by_minor.get(minor)
+        return by_minor[max((m for m in by_minor if m <= minor), default=min(by_minor))]
+
+    def plan(self, part: Part) -> PlannedPart:
+        if part.cuda and not self.release:
+            raise UsageError(f"{part.name} needs CUDA, which is off", "set cuda=true")
+        if part.cuda == "core" and self.toolkit:
+            reason = f"in the toolkit in {self.toolkit.root}"
+            return PlannedPart(part.name, self.toolkit.version, "toolkit", reason)
+        pin = self.pin(part)
+        passed_over: list[str] = []
+        if part.cuda in ("library", "add-on") and self.needs.source != "fetch":
+            for found in self._present(part, pin, passed_over):
+                if present.is_complete(part, found.files):
+                    return found
+        if pin is None:
+            of_cuda = f" with CUDA {self.release}" if part.cuda else ""
+            raise MissingError(
+                f"{part.name} is not here, and cannot be fetched for {self.needs.platform}{of_cuda}",
+                "install it, or build without it",
+            )
+        if pin.packages and self.needs.source == "system":
+            names = " ".join(f"{p.name}=={p.version}" for p in pin.packages if p.is_wheel)
+            raise MissingError(
+                "; ".join([f"{part.name} is not here, and sdk.source is system", *passed_over]),
+                f"{f'pip install {names}' if names else 'install it'}, or use sdk.source=auto",
+            )
+        return self._fetched(pin, passed_over)
+
+    def _present(
+        self, part: Part, pin: Pin | None, passed_over: list[str]
+    ) -> Iterator[PlannedPart]:
+        if toolkit := self.toolkit:
+            files = {
+                place: path
+                for place, path in self.toolkit_files.items()
+                if part.owns(place) or not part.files
+            }
+            reason = f"in the toolkit in {toolkit.root}"
+            yield PlannedPart(part.name, toolkit.version, "toolkit", reason, files=files)
+        if pin and pin.packages and (wheel := self.wheels.get(pin.packages[0].name)):
+            if self._agrees(part, pin, wheel):
+                files = present.wheel_files(wheel, pin.packages[0].layout)
+                known = read_contents(pin).libraries
+                # Wheels lack the driver's libraries, and on Windows the import libraries.
+                needed = part.name == "nvml" or self.needs.platform.startswith("windows")
+                reason = f"{wheel.name} in this Python environment"
+                libraries = known if needed else ()
+                yield PlannedPart(
+                    part.name, wheel.version, "python", reason, files=files, libraries=libraries
+                )
+            passed_over.append(f"{wheel.name} {wheel.version} here does not fit")
+        if part.cuda == "add-on" and toolkit:
+            # A system's packages were installed for the system's toolkit.
+            for headers, folder in present.system_folders(self.env):
+                self.inputs.append(headers / part.header)
+                files = present.system_files(part, headers, folder)
+                yield PlannedPart(part.name, "system", "system", f"in {headers}", files=files)
+
+    def _agrees(self, part: Part, pin: Pin, wheel: InstalledWheel) -> bool:
+        """An add-on must share the pin's major version, and a library the toolkit's release."""
+        if part.cuda == "add-on":
+            return wheel.version.split(".")[0] == pin.version.split(".")[0]
+        if wheel.version.split(".")[:2] == pin.version.split(".")[:2]:
+            return True
+        suffix = "-cu12" if wheel.name.endswith("-cu12") else ""
+        runtime = self.wheels.get(f"nvidia-cuda-runtime{suffix}")
+        return runtime is not None and runtime.version.startswith(f"{self.release}.")
+
+    def _package(self, package: Package, contents: Contents) -> Package:
+        """Only its headers, where they are enough and the store does not have it whole."""
+        if self.needs.compile_only and not self.shelf.find(package.reference):
+            return replace(package, headers=contents.headers.get(package.sha256, ()))
+        return package
+
+    def _fetched(self, pin: Pin, passed_over: list[str]) -> PlannedPart:
+        contents = read_contents(pin)
+        if not pin.packages:
+            reason = "link stubs from the catalog's list of symbols"
+            return PlannedPart(
+                pin.part, pin.version, "generated", reason, libraries=contents.libraries
+            )
+        packages = tuple(self._package(package, contents) for package in pin.packages)
+        lacking = [package for package in packages if not self.shelf.find(package.reference)]
+        source = "the package index" if packages[0].is_wheel else "conda-forge"
+        what = "headers and link stubs " if packages[0].headers else ""
+        reason = f"{what}from {source}" if lacking else f"{what}in the store"
+        return PlannedPart(
+            pin.part,
+            pin.version,
+            "fetch",
+            "; ".join([reason, *passed_over]),
+            download_bytes=sum(package.download_bytes for package in lacking),
+            packages=packages,
+            libraries=contents.libraries,
+        )
+
+
+def resolve(needs: Needs, env: Mapping[str, str]) -> SdkPlan:
+    resolver = _Resolver(needs, env)
+    parts = _with_dependencies([*needs.parts, *(["nvcc"] if needs.cuda else [])])
+    planned = [resolver.plan(part) for part in parts]
+    if resolver.toolkit:
+        # The toolkit comes whole, but for what is left in it of parts that come from elsewhere.
+        others = [p for p, plan in zip(parts, planned, strict=True) if plan.origin != "toolkit"]
+        rest = {
+            place: path
+            for place, path in resolver.toolkit_files.items()
+            if not any(part.owns(place) for part in others)
+        }
+        planned = [replace(plan, files=rest) if plan.name == "nvcc" else plan for plan in planned]
+    inputs = tuple(dict.fromkeys(resolver.inputs))
+    return SdkPlan(needs.platform, tuple(planned), needs.compile_only, resolver.toolkit, inputs)

@@ -1,0 +1,70 @@
+"""Where things lie in the store, and which packages it holds. Looking needs no Conan."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from buildtool.files import short_digest, write_atomic
+from buildtool.host import system
+
+_VERSION = 1
+
+
+class Shelf(NamedTuple):
+    """The SDK's folder in the store. Whoever changes it holds `lock`."""
+
+    root: Path
+
+    @classmethod
+    def of(cls, env: Mapping[str, str]) -> Shelf:
+        return cls(system.cache_dir(env) / "sdk")
+
+    @property
+    def lock(self) -> Path:
+        return self.root / "lock"
+
+    @property
+    def conan_home(self) -> Path:
+        return self.root / "conan"
+
+    @property
+    def downloads(self) -> Path:
+        """Archives on their way. A later run resumes them."""
+        return self.root / "downloads"
+
+    @property
+    def scratch(self) -> Path:
+        """Work in progress. A later run throws it away."""
+        return self.root / "scratch"
+
+    @property
+    def trees(self) -> Path:
+        return self.root / "trees"
+
+    @property
+    def labels(self) -> Path:
+        """A small file for each package that Conan holds complete, which names its folder."""
+        return self.root / "labels"
+
+    def _label(self, reference: str) -> Path:
+        return self.labels / f"{short_digest(reference)}.json"
+
+    def find(self, reference: str) -> Path | None:
+        """The folder of a package, if the store has it."""
+        try:
+            label = json.loads(self._label(reference).read_bytes())
+            folder = self.conan_home / str(label["folder"])
+        except (OSError, ValueError, KeyError, TypeError):
+            return None
+        return folder if label.get("version") == _VERSION and folder.is_dir() else None
+
+    def label(self, reference: str, folder: Path) -> None:
+        inside = folder.resolve().relative_to(self.conan_home.resolve()).as_posix()
+        label = {"version": _VERSION, "reference": reference, "folder": inside}
+        write_atomic(self._label(reference), json.dumps(label))
+
+    def unlabel(self, reference: str) -> None:
+        self._label(reference).unlink(missing_ok=True)
