@@ -13,10 +13,6 @@ std::string describe(cudaError_t status) {
   return (text ? std::string(text) + ", " : "") + "CUDA error " + std::to_string(status);
 }
 
-std::string release_name(int version) {
-  return std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10);
-}
-
 std::string why_no_card(cudaError_t status) {
   int driver = 0;
   if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0) {
@@ -43,6 +39,10 @@ void require_card(int index) {
 }
 
 }  // namespace
+
+std::string release_name(int version) {
+  return std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10);
+}
 
 void check(cudaError_t status, const char* doing) {
   if (status == cudaSuccess) return;

@@ -5,9 +5,13 @@
 
 #include <cstddef>
 #include <memory>
+#include <string>
 #include <type_traits>
 
 namespace gpt2::cuda {
+
+// "13.0" for 13000.
+std::string release_name(int version);
 
 // Throws an Error that reads "CUDA failed while <doing>: <cause>".
 void check(cudaError_t status, const char* doing);

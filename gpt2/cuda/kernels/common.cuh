@@ -3,6 +3,9 @@
 
 #if defined(GPT2_CUDA_BF16)
 #include <cuda_bf16.h>
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+#error "bf16 needs CUDA architecture 80 or later: use precision fp16 or fp32"
+#endif
 #elif defined(GPT2_CUDA_FP16)
 #include <cuda_fp16.h>
 #endif

@@ -27,7 +27,8 @@ static __global__ void convert_kernel(Transfer transfer, const void* from, std::
   const std::size_t index = std::size_t{blockIdx.x} * blockDim.x + threadIdx.x;
   if (index >= count) return;
   std::size_t place = first + index;
-  if (transfer.transpose) place = place % transfer.columns * transfer.rows + place / transfer.columns;
+  if (transfer.transpose)
+    place = place % transfer.columns * transfer.rows + place / transfer.columns;
   write(transfer.to, place, read(from, transfer.stored, index));
 }
 

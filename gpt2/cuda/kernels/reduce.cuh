@@ -23,7 +23,8 @@ __device__ float across_lanes(float value) {
   return value;
 }
 
-// Combines each of `values` over a one-dimensional block of whole warps. All threads get the results.
+// Combines each of `values` over a one-dimensional block of whole warps. All threads get the
+// results.
 template <typename Combine, int kCount>
 __device__ void across_block(float (&values)[kCount]) {
   __shared__ float of_warp[kWarp][kCount];

@@ -1,0 +1,8 @@
+#include "gpt2/apps/apps.h"
+#include "gpt2/cpu/backend.h"
+#include "gpt2/cuda/backend.h"
+
+int main(int argc, char** argv) {
+  return gpt2::generate_main(GPT2_PROGRAM, {gpt2::cuda::factory(), gpt2::cpu::factory()}, argc,
+                             argv);
+}
