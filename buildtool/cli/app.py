@@ -7,22 +7,16 @@ import io
 import signal
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from buildtool import __version__
 
-# In the order of the help. Each is a module in `commands`.
-COMMANDS = (
-    "build",
-    "test",
-    "run",
-    "profiles",
-    "show",
-    "fetch",
-    "clean",
-)
+# Each module in this folder is a command.
+_COMMANDS = Path(__file__).with_name("commands")
+_FIRST_IN_HELP = ("build", "test", "run", "profiles", "show", "doctor", "fetch", "clean")
 
 
 def _print_version(asked: bool) -> None:
@@ -44,7 +38,12 @@ def _root(
     """Build and smoke-test C++ and CUDA projects, the same way everywhere."""
 
 
-def make_app(names: Sequence[str] = COMMANDS) -> typer.Typer:
+def command_names() -> list[str]:
+    found = {path.stem for path in _COMMANDS.glob("[a-z]*.py")}
+    return [*(name for name in _FIRST_IN_HELP if name in found), *sorted(found - {*_FIRST_IN_HELP})]
+
+
+def make_app(names: Sequence[str]) -> typer.Typer:
     app = typer.Typer(
         callback=_root,
         no_args_is_help=True,
@@ -76,5 +75,6 @@ def main() -> None:
     arguments = sys.argv[1:]
     end = arguments.index("--") if "--" in arguments else len(arguments)
     # Loading only the command that was named keeps an unchanged build quick.
-    app = make_app(arguments[:1] if arguments and arguments[0] in COMMANDS else COMMANDS)
+    names = command_names()
+    app = make_app(arguments[:1] if arguments and arguments[0] in names else names)
     app(args=arguments[:end], prog_name="buildtool", obj=arguments[end + 1 :])

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Mapping
+from functools import partial
 from typing import NamedTuple
 
-from buildtool.config import schema, template
+from buildtool.config import grid, schema, template
 from buildtool.config.assets import Asset, read_assets
+from buildtool.config.bench import Sweep, read_sweeps
+from buildtool.config.matrix import Matrix, read_matrices
 from buildtool.config.schema import Spec, Value
 from buildtool.config.table import Table
 from buildtool.errors import UsageError, suggestion
@@ -24,6 +27,13 @@ _SECTIONS = (
     "assets",
     "suites",
     "run",
+    "matrix",
+    "bench",
+)
+# Words with a meaning of their own in templates, matrices and sweeps.
+_RESERVED = (
+    *("assets", "buildtool", "output", "project", "python"),
+    *("compile-only", "exclude", "hosts", "include", "profile", "program", "ranks", "suite"),
 )
 _VARIABLE = r"[A-Za-z_][A-Za-z0-9_]*"
 
@@ -46,7 +56,7 @@ class Constraint(NamedTuple):
     where: str
 
     def applies(self, values: Mapping[str, Value]) -> bool:
-        return all(values[key] in accepted for key, accepted in self.when.items())
+        return grid.matches(values, self.when)
 
     def describe(self, values: Mapping[str, Value]) -> str:
         parts = [f"{key}={schema.as_text(values[key])}" for key in self.when]
@@ -84,6 +94,8 @@ class Manifest(NamedTuple):
     assets: Mapping[str, Asset]
     suites: Mapping[str, Suite]
     run: tuple[RunRule, ...]
+    matrices: Mapping[str, Matrix]
+    sweeps: Mapping[str, Sweep]
 
     def suite(self, name: str) -> Suite:
         if name not in self.suites:
@@ -108,7 +120,7 @@ def read_settings(table: Table, specs: Mapping[str, Spec]) -> dict[str, Value]:
 
 def _option(name: str, table: Table) -> Spec:
     table.allow(("choices", "default", "help"))
-    if name in schema.BUILT_IN or name in ("profile", "python", "output", "assets"):
+    if name in schema.BUILT_IN or name in _RESERVED:
         raise table.error("", "this name is buildtool's own", "choose another name")
     help_text = table.text("help")
     if "choices" in table:
@@ -128,14 +140,7 @@ def _constraint(table: Table, specs: Mapping[str, Spec]) -> Constraint:
     table.allow(("when", "min-cuda-arch", "refuse", "hint"))
     if "min-cuda-arch" not in table and "refuse" not in table:
         raise table.error("", "has no effect", "give min-cuda-arch or refuse")
-    conditions = table.table("when").flat()
-    when = {}
-    for key, raw in conditions.data.items():
-        spec = spec_of(specs, key, conditions.where(key))
-        when[key] = tuple(
-            spec.read(item, table.path.parent, conditions.where(key))
-            for item in (raw if isinstance(raw, list) else [raw])
-        )
+    when = grid.read_axes(table.table("when"), partial(spec_of, specs))
     refuse = table.data.get("refuse", False)
     return Constraint(
         when=when,
@@ -200,7 +205,8 @@ def read_manifest(table: Table) -> Manifest:
         for name in assets
     }
     aliases = _variables(table.table("aliases"))
-    suites = {name: _suite(item, specs) for name, item in table.named_tables("suites").items()}
+    suites = {DEFAULT_SUITE: Suite()}
+    suites |= {name: _suite(item, specs) for name, item in table.named_tables("suites").items()}
     return Manifest(
         table=table,
         specs=specs,
@@ -209,6 +215,8 @@ def read_manifest(table: Table) -> Manifest:
         constraints=tuple(_constraint(item, specs) for item in table.tables("constraints")),
         aliases={name: _alias(aliases, name, specs) for name in aliases},
         assets=assets,
-        suites={DEFAULT_SUITE: Suite()} | suites,
+        suites=suites,
         run=tuple(_run_rule(item, specs) for item in table.tables("run")),
+        matrices=read_matrices(table, build_specs, suites, DEFAULT_SUITE),
+        sweeps=read_sweeps(table, specs),
     )

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from xml.etree import ElementTree
 
-from buildtool.record.layout import BuildFolder
+from buildtool.drivers.step import Step, run_step
+from buildtool.progress import Reporter
 from buildtool.record.results import Status, TestResult
-from buildtool.record.stamp import Stamp
 from buildtool.redact import redact
 
 # CTest keeps 1 KB of a passing test's output by default, which would cut its published numbers.
@@ -17,13 +17,17 @@ _KEPT_OUTPUT_BYTES = 8 << 20
 
 
 def test_command(
-    stamp: Stamp, folder: BuildFolder, report: Path, labels: Sequence[str], timeout: float | None
+    cmake: Path,
+    test_dir: Path,
+    config: str,
+    report: Path,
+    labels: Sequence[str],
+    timeout: float | None,
 ) -> list[str]:
-    cmake = Path(stamp.cmake)
     command = [
         str(cmake.with_stem("ctest")),
-        *("--test-dir", str(folder.path)),
-        *("--build-config", stamp.config),
+        *("--test-dir", str(test_dir)),
+        *("--build-config", config),
         *("--output-junit", str(report)),
         *("--test-output-size-passed", str(_KEPT_OUTPUT_BYTES)),
         *("--test-output-size-failed", str(_KEPT_OUTPUT_BYTES)),
@@ -48,7 +52,7 @@ def _verdict(case: ElementTree.Element, output: str) -> tuple[Status, str]:
     return "failed", message
 
 
-def read_report(report: Path) -> list[TestResult]:
+def _read_report(report: Path) -> list[TestResult]:
     """The tests in CTest's JUnit file, which does not exist when it found none."""
     if not report.is_file():
         return []
@@ -59,3 +63,14 @@ def read_report(report: Path) -> list[TestResult]:
         seconds = float(case.get("time") or 0)
         results.append(TestResult(case.get("name", ""), status, seconds, reason, output))
     return results
+
+
+def run_tests(step: Step, report: Path, reporter: Reporter) -> list[TestResult]:
+    """Run a `test_command` that writes `report`. It is an error only if CTest itself fails."""
+    report.unlink(missing_ok=True)
+    outcome = run_step(step, reporter)
+    tests = _read_report(report)
+    report.unlink(missing_ok=True)
+    if not outcome.ok and all(test.status != "failed" for test in tests):
+        raise step.failure(outcome)
+    return tests

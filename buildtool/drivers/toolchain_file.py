@@ -77,6 +77,8 @@ def toolchain_text(toolchain: Toolchain, build_dir: Path) -> str:
         "# Written by buildtool. Change the settings, not this file.",
         "include_guard(GLOBAL)",
         *_compilers(toolchain),
+        # An installed program finds the libraries beside it, wherever the prefix is moved.
+        'set(CMAKE_INSTALL_RPATH "$ORIGIN/../lib" CACHE STRING "Run path of installed programs")',
     ]
     if sdk := toolchain.sdk:
         lines += _sdk(sdk, build_dir)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from buildtool.files import write_atomic
+from buildtool.host.hardware import describe_machine
 
 VERSION = 1
 Status = Literal["passed", "failed", "skipped"]
@@ -36,11 +37,14 @@ def published_numbers(output: str) -> list[dict[str, str]]:
     ]
 
 
-def write_results(path: Path, suite: str, build_info: Path, tests: Sequence[TestResult]) -> None:
+def write_results(
+    path: Path, suite: str, build_info: Path, tests: Sequence[TestResult], env: Mapping[str, str]
+) -> None:
     document = {
         "version": VERSION,
         "suite": suite,
         "build": json.loads(build_info.read_bytes()),
+        "machine": describe_machine(env),
         "tests": [
             {
                 "name": test.name,

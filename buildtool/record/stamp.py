@@ -27,6 +27,7 @@ class Stamp(NamedTuple):
     `request` is a digest of what was asked for, and `watched` the state of each file that fed the
     plan. `configuration` is a digest of what CMake was told. `targets` was read from the build
     system's description named in `description`. `absent_libraries` were linked as stubs only.
+    `emulator` goes before a program that this machine cannot run by itself.
     """
 
     request: str
@@ -38,6 +39,7 @@ class Stamp(NamedTuple):
     build_env: Changes
     run_env: Changes
     absent_libraries: Sequence[str]
+    emulator: Sequence[str] = ()
     description: str = ""
     targets: Mapping[str, Target] = {}
 

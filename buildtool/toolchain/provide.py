@@ -35,6 +35,7 @@ class Toolchain(NamedTuple):
     run_env: Changes
     identity: str
     inputs: tuple[Path, ...]
+    emulator: tuple[str, ...] = ()
 
     @property
     def sdk_content(self) -> Path | None:

@@ -54,6 +54,7 @@ def _stamp(toolchain: Toolchain, folder: BuildFolder, request: str, configuratio
         build_env=toolchain.build_env,
         run_env=toolchain.run_env,
         absent_libraries=toolchain.absent_libraries,
+        emulator=toolchain.emulator,
     )
 
 

@@ -62,7 +62,11 @@ def prepare_launch(session: Session, target: str, arguments: Sequence[str]) -> L
     programs = [name for name, item in stamp.targets.items() if item.kind == "executable"]
     if target not in programs:
         raise UsageError(f"target '{target}' is not a program", suggestion(target, programs))
-    argv = [str(built.artifacts[target]), *_with_assets(session, target, arguments)]
+    argv = [
+        *stamp.emulator,
+        str(built.artifacts[target]),
+        *_with_assets(session, target, arguments),
+    ]
     return Launch(built, argv, stamp.run_env.apply(session.env))
 
 

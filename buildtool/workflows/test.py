@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from buildtool.config.manifest import DEFAULT_SUITE, Suite
 from buildtool.drivers import ctest
-from buildtool.drivers.step import Step, run_step
+from buildtool.drivers.step import Step
 from buildtool.errors import MissingError, UsageError
 from buildtool.host.gpu import find_gpus
 from buildtool.record.results import TestResult, write_results
@@ -18,9 +17,7 @@ from buildtool.report.junit import write_junit
 from buildtool.workflows.build import BuildResult, build_held
 from buildtool.workflows.request import Request
 from buildtool.workflows.session import Session, check_constraints, holding, open_session
-
-_UNLOADABLE = r"error while loading shared libraries: (([\w+-]+)\.so[\w.]*): cannot open"
-_DRIVER_LIBRARIES = ("libcuda", "libnvidia-ml")
+from buildtool.workflows.verdicts import judge
 
 
 class TestRun(NamedTuple):
@@ -52,42 +49,42 @@ class TestRun(NamedTuple):
         return self.passed > 0 and self.failed == 0
 
 
-def _excuse_unloadable(test: TestResult, stamp: Stamp) -> TestResult:
-    """A program that cannot start for want of the driver or a stub's library has not failed."""
-    match = re.search(_UNLOADABLE, test.output)
-    if test.status != "failed" or not match or match[2] not in stamp.absent_libraries:
-        return test
-    why = (
-        "there is no NVIDIA driver"
-        if match[2] in _DRIVER_LIBRARIES
-        else "this build is compile-only"
-    )
-    return test._replace(status="skipped", reason=f"needs {match[1]}, and {why}")
-
-
-def _forbid_skip(test: TestResult) -> TestResult:
-    if test.status != "skipped":
-        return test
-    return test._replace(status="failed", reason=f"skipped under --require-gpu: {test.reason}")
-
-
 def _run_ctest(
     session: Session, stamp: Stamp, suite: Suite, timeout: float | None, extra: Sequence[str]
 ) -> list[TestResult]:
     folder = session.folder
     report = folder.state / "ctest.xml"
-    report.unlink(missing_ok=True)
-    env = stamp.run_env.apply(stamp.build_env.apply(session.env)) | session.assets().expand(
-        suite.env
+    env = stamp.run_env.apply(stamp.build_env.apply(session.env))
+    env |= session.assets().expand(suite.env)
+    command = ctest.test_command(
+        Path(stamp.cmake), folder.path, stamp.config, report, suite.labels, timeout
     )
-    command = [*ctest.test_command(stamp, folder, report, suite.labels, timeout), *extra]
-    step = Step("testing", command, env, folder.log)
-    outcome = run_step(step, session.reporter)
-    tests = ctest.read_report(report)
-    report.unlink(missing_ok=True)
-    if not outcome.ok and all(test.status != "failed" for test in tests):
-        raise step.failure(outcome)
-    return [_excuse_unloadable(test, stamp) for test in tests]
+    step = Step("testing", [*command, *extra], env, folder.log)
+    return ctest.run_tests(step, report, session.reporter)
+
+
+def test_held(
+    session: Session,
+    built: BuildResult,
+    stamp: Stamp,
+    suite: str,
+    *,
+    timeout: float | None = None,
+    require_gpu: bool = False,
+    ctest_arguments: Sequence[str] = (),
+) -> TestRun:
+    """Test and record a finished build, in a folder that the caller holds."""
+    folder = session.folder
+    chosen = session.project.manifest.suite(suite)
+    tests = _run_ctest(session, stamp, chosen, timeout, ctest_arguments)
+    tests = judge(tests, stamp.absent_libraries, require_gpu)
+    write_results(folder.results(suite), suite, folder.build_info, tests, session.env)
+    return TestRun(built, tests, folder.results(suite), folder.log)
+
+
+def check_timeout(timeout: float | None) -> None:
+    if timeout is not None and not 0 < timeout < float("inf"):
+        raise UsageError(f"--timeout {timeout:g}: not a time", "give a number of seconds above 0")
 
 
 def _check_gpu_wanted(session: Session) -> None:
@@ -109,9 +106,8 @@ def test(
 ) -> TestRun:
     """Failed tests are data, not an error: see `TestRun.ok`. `timeout` is seconds for each test."""
     session = open_session(request or Request())
-    chosen = session.project.manifest.suite(suite)
-    if timeout is not None and not 0 < timeout < float("inf"):
-        raise UsageError(f"--timeout {timeout:g}: not a time", "give a number of seconds above 0")
+    session.project.manifest.suite(suite)
+    check_timeout(timeout)
     if require_gpu:
         _check_gpu_wanted(session)
     check_constraints(session, ())
@@ -119,11 +115,14 @@ def test(
     with holding(folder, session.reporter):
         # A run that fails before its tests must not leave the last run's verdicts standing.
         folder.results(suite).unlink(missing_ok=True)
-        built, stamp = build_held(session)
-        tests = _run_ctest(session, stamp, chosen, timeout, ctest_arguments)
-        if require_gpu:
-            tests = [_forbid_skip(test) for test in tests]
-        write_results(folder.results(suite), suite, folder.build_info, tests)
+        run = test_held(
+            session,
+            *build_held(session),
+            suite,
+            timeout=timeout,
+            require_gpu=require_gpu,
+            ctest_arguments=ctest_arguments,
+        )
     if junit is not None:
-        write_junit(Path(junit), {f"{folder.path.name}.{suite}": tests})
-    return TestRun(built, tests, folder.results(suite), folder.log)
+        write_junit(Path(junit), {f"{folder.path.name}.{suite}": run.tests})
+    return run
