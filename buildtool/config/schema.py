@@ -175,6 +175,9 @@ BUILT_IN: Mapping[str, Spec] = {
         "A family, a compiler's name or path, or the pinned gcc",
         (AUTO, *COMPILER_FAMILIES, "pinned"),
     ),
+    "cross": choice(
+        "none", ("none", "windows-x86_64", "linux-aarch64"), "The platform to cross-compile for"
+    ),
     "generator": choice(
         "ninja",
         tuple(GENERATORS),
@@ -196,4 +199,7 @@ BUILT_IN: Mapping[str, Spec] = {
     "ccache": switch(AUTO, "The compile cache", auto=True),
     "ccache.remote": Spec("", _remote_cache, "A shared compile cache", (), False),
     "sanitize": Spec((), _sanitizers, "Sanitizers", ("none", *SANITIZERS)),
+    "preset": free_text("", "One of the project's own CMake presets, to start from"),
+    "conan": switch(AUTO, "Install what the project's conanfile requires", auto=True),
+    "copy": switch(False, "Build a copy of the sources, as is always done for Make"),
 }
