@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from functools import partial
 from typing import NamedTuple
 
-from buildtool.config import grid, schema, template
+from buildtool.config import building, grid, schema, template
 from buildtool.config.assets import Asset, read_assets
 from buildtool.config.bench import Sweep, read_sweeps
 from buildtool.config.matrix import Matrix, read_matrices
@@ -19,12 +19,15 @@ VERSION = 1
 DEFAULT_SUITE = "smoke"
 _SECTIONS = (
     "version",
+    "project",
+    "make",
     "settings",
     "options",
     "defines",
     "constraints",
     "aliases",
     "assets",
+    "tests",
     "suites",
     "run",
     "matrix",
@@ -86,6 +89,9 @@ class Manifest(NamedTuple):
     """A checked manifest. A project with none has an empty one."""
 
     table: Table
+    layout: building.Layout
+    make: building.MakeOptions
+    tests: Mapping[str, building.SmokeTest]
     specs: Mapping[str, Spec]
     settings: Mapping[str, Value]
     defines: Mapping[str, str]
@@ -178,6 +184,16 @@ def _templates(table: Table, known: Collection[str]) -> dict[str, str]:
     return {key: template.check(text(key), known, table.where(key)) for key in table}
 
 
+def _defines(table: Table, specs: Mapping[str, Spec]) -> dict[str, str]:
+    """A plain true or false becomes a field, since CMake and Make each spell it in their way."""
+    data = {
+        name: f"{{{schema.as_text(raw)}}}" if isinstance(raw, bool) else raw
+        for name, raw in _variables(table).data.items()
+    }
+    known = template.define_fields({key: spec.default for key, spec in specs.items()})
+    return _templates(Table(table.path, data, table.name), known)
+
+
 def _suite(table: Table, known: Collection[str]) -> Suite:
     table.allow(("labels", "env"))
     return Suite(table.texts("labels"), _templates(_variables(table.table("env")), known))
@@ -209,9 +225,12 @@ def read_manifest(table: Table) -> Manifest:
     suites |= {name: _suite(item, specs) for name, item in table.named_tables("suites").items()}
     return Manifest(
         table=table,
+        layout=building.read_layout(table.table("project")),
+        make=building.read_make_options(table.table("make")),
+        tests=building.read_tests(table, specs),
         specs=specs,
         settings=read_settings(table.table("settings"), specs),
-        defines=_templates(_variables(table.table("defines")), build_specs),
+        defines=_defines(table.table("defines"), build_specs),
         constraints=tuple(_constraint(item, specs) for item in table.tables("constraints")),
         aliases={name: _alias(aliases, name, specs) for name in aliases},
         assets=assets,

@@ -2,31 +2,63 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import NamedTuple
 
+from buildtool.config.building import CMAKE, MAKE
 from buildtool.config.manifest import Manifest, read_manifest
 from buildtool.config.table import MAX_FILE_BYTES, Table, find_file, load_table
 from buildtool.errors import UsageError
 from buildtool.files import read_text
 
 MANIFEST_NAME = "buildtool.toml"
+CMAKE_LISTS = "CMakeLists.txt"
+# In the order in which GNU Make tries them.
+MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
+# Where projects keep their build when it is not at the top.
+_USUAL_SOURCES = ("cmake", "build/cmake", "cpp", "csrc", "src", "source")
+_LARGEST_READ = 1 << 20
 
 
 class Project(NamedTuple):
-    """`root` holds the sources, and `home` the `build` folder. They differ for shipped sources."""
+    """`root` holds the sources, and `home` the builds. They differ for shipped sources.
+
+    `system` is `cmake` or `make`, and `entry` its first file, which need not exist.
+    """
 
     root: Path
     home: Path
     manifest: Manifest
+    system: str
+    entry: Path
 
     @property
     def shipped(self) -> bool:
         return self.root != self.home
 
     @property
+    def source(self) -> Path:
+        """The folder in which the project's own build starts."""
+        return self.manifest.layout.source or (
+            self.root if self.manifest.make.file else self.entry.parent
+        )
+
+    @property
     def build_root(self) -> Path:
-        return self.home / "build"
+        usual = self.home / "build"
+        # `build` may be a script, or Bazel's BUILD where letter case does not count.
+        return self.manifest.layout.build_dir or (
+            self.home / "_build" if usual.is_file() else usual
+        )
+
+    def require_entry(self) -> None:
+        if not self.entry.is_file():
+            raise UsageError(
+                f"there is no {self.entry}",
+                "name the folder of CMakeLists.txt or the Makefile as source under [project]; "
+                "for another build system use `buildtool exec`",
+            )
 
 
 def shipped_root() -> Path:
@@ -35,43 +67,114 @@ def shipped_root() -> Path:
     return package / "data" if (package / "data" / MANIFEST_NAME).is_file() else package.parent
 
 
-def _manifest_table(folder: Path) -> Table | None:
+def build_script_text(path: Path) -> str:
+    """A CMake file or Makefile without its comments, to search in. Empty if it cannot be read."""
+    try:
+        with path.open("rb") as file:
+            text = file.read(_LARGEST_READ).decode("utf-8-sig", "replace")
+    except OSError:
+        return ""
+    return re.sub(r"(?ms)#\[\[.*?\]\]|#[^\n]*|\r", "", text)
+
+
+def project_call(cmake_lists: Path) -> list[str] | None:
+    """The arguments of the file's `project()`, or None if it is only part of a project."""
+    call = re.search(r"(?im)^[ \t]*project[ \t]*\(([^)]*)", build_script_text(cmake_lists))
+    return re.findall(r'"[^"]*"|\S+', call[1]) if call else None
+
+
+def manifest_table(folder: Path) -> Table | None:
     if path := find_file(folder, MANIFEST_NAME):
         return load_table(path)
     if misnamed := find_file(folder, MANIFEST_NAME + ".txt"):
         raise UsageError(f"{misnamed}: an editor added '.txt'", f"rename it to {MANIFEST_NAME}")
     path = folder / "pyproject.toml"
     # Someone else's pyproject.toml is parsed only when it may concern us.
-    if path.is_file() and "buildtool" in read_text(path, 16 * MAX_FILE_BYTES):
-        tools = load_table(path).table("tool")
-        if "buildtool" in tools:
-            return tools.table("buildtool")
+    if path.is_file() and b"buildtool" in _head(path).replace(b"\0", b""):
+        text = read_text(path, 16 * MAX_FILE_BYTES)
+        if re.search(r"(?m)^[\s\[\"']*(?:tool[\s\"']*\.[\s\"']*)?buildtool\b[\"' ]*[].=]", text):
+            tools = load_table(path).table("tool")
+            if "buildtool" in tools:
+                return tools.table("buildtool")
     return None
 
 
-def _declares_project(folder: Path) -> bool:
-    return (folder / "CMakeLists.txt").is_file()
+def _head(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(16 * MAX_FILE_BYTES)
+    except OSError:
+        return b""
 
 
-def _locate(start: Path) -> tuple[Path, Table] | None:
-    """The nearest manifest, else the top of the nearest run of folders with a CMakeLists.txt."""
+def entry_in(folder: Path, system: str = "") -> Path | None:
+    """The folder's CMakeLists.txt, or else a Makefile that CMake did not write."""
+    names = [CMAKE_LISTS] if system != MAKE else []
+    if system != CMAKE and not (folder / "CMakeCache.txt").exists():
+        names += MAKEFILES
+    return next((folder / name for name in names if (folder / name).is_file()), None)
+
+
+def _entry_below(folder: Path, system: str = "") -> Path | None:
+    for name in _USUAL_SOURCES:
+        entry = entry_in(folder / name, system)
+        if entry and (entry.name != CMAKE_LISTS or project_call(entry) is not None):
+            return entry
+    return None
+
+
+def assemble_project(root: Path, home: Path, table: Table | None) -> Project:
+    manifest = read_manifest(table or Table(root / MANIFEST_NAME, {}))
+    layout = manifest.layout
+    system = layout.system or (MAKE if "make" in manifest.table else "")
+    if system == CMAKE and "make" in manifest.table:
+        raise manifest.table.error("make", "has no effect with CMake", "remove it, or the system")
+    folder = layout.source or root
+    entry = (
+        (manifest.make.file and folder / manifest.make.file)
+        or entry_in(folder, system)
+        or (not layout.source and _entry_below(root, system))
+        or folder / (MAKEFILES[-1] if system == MAKE else CMAKE_LISTS)
+    )
+    system = system or (CMAKE if entry.name == CMAKE_LISTS else MAKE)
+    return Project(root, home, manifest, system, entry)
+
+
+def _locate(start: Path) -> tuple[Path, Table | None] | None:
+    """The nearest manifest, else the top of the nearest run of folders with a build of their own.
+
+    A Makefile above a CMake project is a convenience, and does not continue the run.
+    """
     bare: Path | None = None
+    system = ""
     for folder in (start, *start.parents):
-        if (table := _manifest_table(folder)) is not None:
+        if (table := manifest_table(folder)) is not None:
             return folder, table
-        if _declares_project(folder) and (bare is None or bare.parent == folder):
-            bare = folder
+        if bare is None or bare.parent == folder:
+            if entry := entry_in(folder, system):
+                bare, system = folder, CMAKE if entry.name == CMAKE_LISTS else ""
+            elif folder == start and _entry_below(folder):
+                bare = folder
         if bare and (folder / ".git").exists():
             break
-    return (bare, Table(bare / MANIFEST_NAME, {})) if bare else None
+    return (bare, None) if bare else None
 
 
-def find_project(directory: Path) -> Project:
-    """The project in or above `directory`, or else the shipped one, built under `directory`."""
+def existing_folder(directory: Path) -> Path:
     if not directory.is_dir():
         raise UsageError(f"{directory}: not a folder", "give -C the project's folder")
-    start = directory.resolve()
+    return directory.resolve()
+
+
+def find_project(directory: Path, *, or_shipped: bool = True) -> Project:
+    """The project in or above `directory`.
+
+    With none there, it is the shipped one, built under `directory`, or else an empty one.
+    """
+    start = existing_folder(directory)
     if found := _locate(start):
-        return Project(found[0], found[0], read_manifest(found[1]))
+        return assemble_project(found[0], found[0], found[1])
+    if not or_shipped:
+        return assemble_project(start, start, None)
     root = shipped_root()
-    return Project(root, start, read_manifest(load_table(root / MANIFEST_NAME)))
+    return assemble_project(root, start, load_table(root / MANIFEST_NAME))

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 
+from buildtool.config.schema import Value
 from buildtool.errors import UsageError, suggestion
 
 ASSET_PREFIX = "assets."
@@ -27,6 +28,16 @@ def check(template: str, known: Collection[str], where: str) -> str:
         if name not in known:
             raise UsageError(f"{where}: {{{name}}} is not known here", suggestion(name, known))
     return template
+
+
+def define_fields(values: Mapping[str, Value]) -> dict[str, Value]:
+    """What `[defines]` may name: each setting, and as switches `with-KEY` and `no-KEY`."""
+    fields: dict[str, Value] = {**values, "true": True, "false": False}
+    for key, value in values.items():
+        is_on = bool(value) and value != "none"
+        fields.setdefault(f"with-{key}", is_on)
+        fields.setdefault(f"no-{key}", not is_on)
+    return fields
 
 
 def expand(template: str, value_of: Callable[[str], str]) -> str:

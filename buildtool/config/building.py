@@ -1,0 +1,125 @@
+"""The manifest's `[project]`, `[make]` and `[tests]`: how the project's own build is started."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Collection
+from pathlib import Path
+from typing import NamedTuple
+
+from buildtool.config import schema, template
+from buildtool.config.table import Table
+
+CMAKE = "cmake"
+MAKE = "make"
+
+
+class Layout(NamedTuple):
+    """`[project]`. What is empty or None is found by looking at the project's files."""
+
+    system: str = ""
+    source: Path | None = None
+    build_dir: Path | None = None
+    toolchain_file: Path | None = None
+
+
+class MakeOptions(NamedTuple):
+    """`[make]`. No `targets` stands for the Makefile's first."""
+
+    file: str = ""
+    program: str = ""
+    targets: tuple[str, ...] = ()
+    parallel: bool = True
+
+
+class SmokeTest(NamedTuple):
+    """One of `[tests]`: a `command` of templates, or else targets for `make`."""
+
+    command: tuple[str, ...] = ()
+    make: tuple[str, ...] = ()
+    labels: tuple[str, ...] = ()
+
+
+def _choice(table: Table, key: str, choices: tuple[str, ...]) -> str:
+    if key not in table:
+        return ""
+    return str(schema.choice("", choices, "").read(table.data[key], Path(), table.where(key)))
+
+
+def _path(table: Table, key: str) -> Path | None:
+    """A path from the manifest's folder, written with either kind of slash."""
+    text = table.text(key).strip().replace("\\", "/")
+    return Path(os.path.normpath(table.path.parent / os.path.expanduser(text))) if text else None
+
+
+def read_layout(table: Table) -> Layout:
+    table.allow(("system", "source", "build-dir", "toolchain-file"))
+    root = table.path.parent
+    layout = Layout(
+        _choice(table, "system", (CMAKE, MAKE)),
+        _path(table, "source"),
+        _path(table, "build-dir"),
+        _path(table, "toolchain-file"),
+    )
+    if layout.source and not (layout.source.is_dir() and layout.source.is_relative_to(root)):
+        raise table.error(
+            "source",
+            f"{layout.source} is not a folder of the project",
+            "name the folder that holds CMakeLists.txt or the Makefile",
+        )
+    if layout.build_dir and (layout.source or root).is_relative_to(layout.build_dir):
+        raise table.error("build-dir", "holds the sources", "name a folder for builds alone")
+    if layout.toolchain_file and not layout.toolchain_file.is_file():
+        cause = f"there is no file {layout.toolchain_file}"
+        raise table.error("toolchain-file", cause, "check the path")
+    return layout
+
+
+def _make_targets(table: Table, key: str) -> tuple[str, ...]:
+    names = tuple(name for text in table.texts(key) for name in text.split())
+    for name in names:
+        if name.startswith("-") or "=" in name:
+            raise table.error(key, f"'{name}' is not a target", "put variables under [defines]")
+    return names
+
+
+def read_make_options(table: Table) -> MakeOptions:
+    table.allow(("file", "program", "targets", "parallel"))
+    return MakeOptions(
+        table.text("file").strip().replace("\\", "/"),
+        _choice(table, "program", ("make", "nmake")),
+        _make_targets(table, "targets"),
+        table.get("parallel", bool, True),
+    )
+
+
+def _command(table: Table) -> tuple[str, ...]:
+    """A list of words, or one text that is split at spaces outside quotes. No shell reads it."""
+    if not isinstance(table.data.get("command"), str):
+        return table.texts("command")
+    splitter = shlex.shlex(table.text("command"), posix=True)
+    splitter.whitespace_split, splitter.commenters, splitter.escape = True, "", ""
+    try:
+        words = tuple(splitter)
+    except ValueError as error:
+        raise table.error("command", str(error).lower(), "check its quotes") from None
+    for word in {"|", "||", "&&", ";", "<", ">", ">>", "2>&1"}.intersection(words):
+        cure = 'write ["sh", "-c", "..."], or move it into a script'
+        raise table.error("command", f"'{word}' needs a shell", cure)
+    return words
+
+
+def _smoke_test(table: Table, known: Collection[str]) -> SmokeTest:
+    table.allow(("command", "make", "labels"))
+    command, make = _command(table), _make_targets(table, "make")
+    if bool(command) == bool(make):
+        raise table.error("", "needs either a command or a Make target", "give command or make")
+    for word in command:
+        template.check(word, known, table.where("command"))
+    return SmokeTest(command, make, table.texts("labels") or ("smoke",))
+
+
+def read_tests(manifest: Table, settings: Collection[str]) -> dict[str, SmokeTest]:
+    known = {*settings, "python", "project"}
+    return {name: _smoke_test(item, known) for name, item in manifest.named_tables("tests").items()}
