@@ -21,7 +21,8 @@ class Part(NamedTuple):
 
     The `core` parts always come from one place. A `library` is released with the toolkit, and an
     `add-on` has versions of its own. `header` shows that the part is present, and `files` is a
-    pattern for the names of its headers and libraries, less any `lib` in front.
+    pattern for the names of its headers and libraries, less any `lib` in front. The libraries of
+    a part that is `in_driver` come with the GPU's driver, and are never fetched.
     """
 
     name: str
@@ -30,6 +31,7 @@ class Part(NamedTuple):
     header: str
     files: str
     stubs: tuple[str, ...]
+    in_driver: bool
     links: Mapping[str, str]
 
     def owns(self, place: str) -> bool:
@@ -56,6 +58,7 @@ def parts() -> Mapping[str, Part]:
             entry.get("header", ""),
             entry.get("files", ""),
             tuple(entry.get("stubs", ())),
+            "dll" in entry,
             entry.get("links", {}),
         )
         for name, entry in definitions()["parts"].items()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from buildtool.files import short_digest
@@ -65,6 +65,10 @@ class Package:
     @property
     def filename(self) -> str:
         return self.file.rpartition("/")[2]
+
+    @property
+    def whole(self) -> Package:
+        return replace(self, headers=())
 
     @property
     def download_bytes(self) -> int:

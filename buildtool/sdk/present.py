@@ -101,7 +101,7 @@ def is_complete(part: Part, files: Mapping[str, Path]) -> bool:
     if not part.stubs:
         return True
     name = re.escape(part.stubs[0])
-    if part.name in ("driver", "nvml"):
+    if part.in_driver:
         pattern = rf"lib/stubs/lib{name}\.so|lib/x64/({name}|nvml)\.lib"
     else:
         pattern = rf"runtime/(lib{name}\.so\..+|{name}(64)?_\d[\d_]*\.dll)"

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 
 from buildtool.errors import MissingError, UsageError, suggestion
 from buildtool.host.toolkits import InstalledToolkit
@@ -85,7 +84,7 @@ class _Resolver:
         if pin is None:
             of_cuda = f" with CUDA {self.release}" if part.cuda else ""
             raise MissingError(
-                f"{part.name} is not here, and cannot be fetched for {self.needs.platform}{of_cuda}",
+                f"{part.name} is not here, nor in the catalog for {self.needs.platform}{of_cuda}",
                 "install it, or build without it",
             )
         if pin.packages and self.needs.source == "system":
@@ -112,7 +111,7 @@ class _Resolver:
                 files = present.wheel_files(wheel, pin.packages[0].layout)
                 known = read_contents(pin).libraries
                 # Wheels lack the driver's libraries, and on Windows the import libraries.
-                needed = part.name == "nvml" or self.needs.platform.startswith("windows")
+                needed = part.in_driver or self.needs.platform.startswith("windows")
                 reason = f"{wheel.name} in this Python environment"
                 libraries = known if needed else ()
                 yield PlannedPart(

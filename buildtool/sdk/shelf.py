@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from buildtool.files import short_digest, write_atomic
 from buildtool.host import system
+from buildtool.sdk.packages import Package
 
 _VERSION = 1
 
@@ -60,6 +61,13 @@ class Shelf(NamedTuple):
         except (OSError, ValueError, KeyError, TypeError):
             return None
         return folder if label.get("version") == _VERSION and folder.is_dir() else None
+
+    def folder(self, package: Package) -> Path | None:
+        """Where a package is. The whole one also serves for its headers."""
+        return self.find(package.whole.reference) or self.find(package.reference)
+
+    def archive(self, package: Package) -> Path:
+        return self.downloads / package.filename
 
     def label(self, reference: str, folder: Path) -> None:
         inside = folder.resolve().relative_to(self.conan_home.resolve()).as_posix()

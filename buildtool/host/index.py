@@ -1,0 +1,195 @@
+"""Where the user's own tools get packages, and how they connect: pip's, uv's and conda's settings.
+
+The files are read directly, since many environments have none of these tools.
+"""
+
+from __future__ import annotations
+
+import configparser
+import os
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from buildtool.download import Network
+from buildtool.errors import UsageError
+from buildtool.files import read_text
+from buildtool.host import system
+
+_PYPI = "https://pypi.org/simple"
+_ANACONDA = "https://conda.anaconda.org"
+_CHANNEL = "conda-forge"
+_LARGEST = 1 << 20
+
+
+class Indexes(NamedTuple):
+    """Addresses in the order to try. A `flat` one lists files, and the others list projects."""
+
+    flat: tuple[str, ...]
+    simple: tuple[str, ...]
+    network: Network
+
+
+class Channel(NamedTuple):
+    """The addresses of conda-forge, in the order to try."""
+
+    urls: tuple[str, ...]
+    network: Network
+
+
+def _home(env: Mapping[str, str]) -> Path:
+    return Path(env.get("USERPROFILE" if system.OS == "windows" else "HOME") or Path.home())
+
+
+def _config_home(env: Mapping[str, str]) -> Path:
+    if system.OS == "windows":
+        return Path(env.get("APPDATA") or _home(env) / "AppData/Roaming")
+    return Path(env.get("XDG_CONFIG_HOME") or _home(env) / ".config")
+
+
+def _as_url(location: str) -> str:
+    if re.match(r"[A-Za-z][\w+.-]+:", location):
+        return location.rstrip("/")
+    return Path(location).expanduser().absolute().as_uri()
+
+
+def _pip_files(env: Mapping[str, str]) -> list[Path]:
+    """In the order in which pip reads them. A later file wins."""
+    chosen = env.get("PIP_CONFIG_FILE", "")
+    if chosen == os.devnull:
+        return []
+    if system.OS == "windows":
+        name, legacy = "pip.ini", "pip"
+        machine = [Path(env.get("PROGRAMDATA", "C:/ProgramData"), "pip")]
+    else:
+        name, legacy = "pip.conf", ".pip"
+        folders = (env.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(":")
+        machine = [*(Path(folder, "pip") for folder in folders), Path("/etc")]
+    user = [_home(env) / legacy, _config_home(env) / "pip"]
+    if system.OS == "macos":
+        machine.append(Path("/Library/Application Support/pip"))
+        user.append(_home(env) / "Library/Application Support/pip")
+    if chosen and os.path.isfile(chosen):
+        return [*(folder / name for folder in (*machine, Path(sys.prefix))), Path(chosen)]
+    return [folder / name for folder in (*machine, *user, Path(sys.prefix))]
+
+
+def _pip_settings(env: Mapping[str, str]) -> dict[str, str]:
+    def key(name: str) -> str:
+        return name.lower().replace("_", "-").removeprefix("--").removeprefix("default-")
+
+    sections: dict[str, dict[str, str]] = {"global": {}, "install": {}}
+    for path in filter(os.path.isfile, _pip_files(env)):
+        parser = configparser.RawConfigParser()
+        try:
+            parser.read_string(read_text(path, _LARGEST))
+        except configparser.Error:
+            # The parser's own message quotes the file, which may hold a password.
+            raise UsageError(
+                f"{path}: not a valid pip configuration", "`pip config list` shows the fault"
+            ) from None
+        for section in filter(parser.has_section, sections):
+            sections[section] |= {key(name): value for name, value in parser.items(section)}
+    variables = {key(name[4:]): value for name, value in env.items() if name.startswith("PIP_")}
+    layers = (*sections.values(), variables)
+    return {name: value for layer in layers for name, value in layer.items() if value}
+
+
+def _uv_indexes(env: Mapping[str, str]) -> tuple[str, list[str]]:
+    """uv's default index, or "", and its other indexes."""
+    import tomllib
+
+    path = Path(env.get("UV_CONFIG_FILE") or _config_home(env) / "uv" / "uv.toml")
+    try:
+        config = tomllib.loads(read_text(path, _LARGEST)) if os.path.isfile(path) else {}
+        listed = [index for index in config.get("index", ()) if not index.get("explicit")]
+        defaults = [index["url"] for index in listed if index.get("default")]
+        others = [index["url"] for index in listed if not index.get("default")]
+    except (ValueError, KeyError, AttributeError, TypeError):
+        raise UsageError(f"{path}: not a valid uv configuration", "correct it") from None
+    variables = f"{env.get('UV_INDEX', '')} {env.get('UV_EXTRA_INDEX_URL', '')}".split()
+    default = env.get("UV_DEFAULT_INDEX") or env.get("UV_INDEX_URL")
+    return (
+        default or next(iter(defaults), config.get("index-url", "")),
+        [*(re.sub(r"^[\w.-]+=", "", index) for index in variables), *others],
+    )
+
+
+def _network(pip: Mapping[str, str], env: Mapping[str, str]) -> Network:
+    network = Network.from_environment(env)
+    try:
+        timeout = float(pip.get("timeout", network.timeout))
+        retries = int(pip.get("retries", network.retries))
+        if not 0 < timeout < 1e6:
+            raise ValueError
+    except ValueError:
+        raise UsageError(
+            "pip's timeout or retries setting is not a usable number", "see `pip config list`"
+        ) from None
+    return replace(
+        network,
+        proxy=pip.get("proxy"),
+        certificates=os.path.expanduser(pip.get("cert", "")) or network.certificates,
+        client_certificate=os.path.expanduser(pip.get("client-cert", "")) or None,
+        trusted_hosts=tuple(pip.get("trusted-host", "").split()),
+        timeout=timeout,
+        retries=retries,
+    )
+
+
+def package_indexes(env: Mapping[str, str]) -> Indexes:
+    """Local folders come first. Every file is pinned by hash, so any place that has it will do."""
+    pip = _pip_settings(env)
+    uv_default, uv_others = _uv_indexes(env)
+    main = pip.get("index-url") or uv_default or _PYPI
+    simple = [main, *pip.get("extra-index-url", "").split(), *uv_others]
+    if pip.get("no-index", "").lower() in ("1", "y", "yes", "t", "true", "on"):
+        simple = []
+    urls = sorted(dict.fromkeys(map(_as_url, simple)), key=lambda url: not url.startswith("file:"))
+    links = pip.get("find-links", "")
+    flat = [links] if os.path.isdir(links) else links.split()
+    return Indexes(tuple(map(_as_url, flat)), tuple(urls), _network(pip, env))
+
+
+def _conda_files(env: Mapping[str, str]) -> Iterator[Path]:
+    yield Path("C:/ProgramData/conda/.condarc" if system.OS == "windows" else "/etc/conda/.condarc")
+    yield _config_home(env) / "conda" / ".condarc"
+    yield from (_home(env) / name for name in (".conda/.condarc", ".condarc", ".mambarc"))
+    if prefix := env.get("CONDA_PREFIX"):
+        yield Path(prefix, ".condarc")
+    yield from (Path(env[name]) for name in ("CONDARC", "MAMBARC") if env.get(name))
+
+
+def _conda_settings(env: Mapping[str, str]) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    for path in filter(os.path.isfile, _conda_files(env)):
+        import yaml
+
+        try:
+            settings |= yaml.safe_load(os.path.expandvars(read_text(path, _LARGEST))) or {}
+        except (yaml.YAMLError, ValueError, TypeError):
+            raise UsageError(f"{path}: not a valid conda configuration", "correct it") from None
+    return settings
+
+
+def conda_channel(env: Mapping[str, str]) -> Channel:
+    """`BUILDTOOL_CONDA_CHANNEL`, or else the mirror of conda-forge that conda would use."""
+    settings = _conda_settings(env)
+
+    def entry(table: str, key: str) -> Any:
+        value = settings.get(table)
+        return value.get(key) if isinstance(value, dict) else None
+
+    alias = env.get("CONDA_CHANNEL_ALIAS") or settings.get("channel_alias") or _ANACONDA
+    base = str(entry("custom_channels", _CHANNEL) or alias).rstrip("/")
+    mirrors = env.get("BUILDTOOL_CONDA_CHANNEL") or entry("mirrored_channels", _CHANNEL)
+    urls = mirrors if isinstance(mirrors, list) else [mirrors or f"{base}/{_CHANNEL}"]
+    network = _network(_pip_settings(env), env)
+    if proxy := entry("proxy_servers", "https") or entry("proxy_servers", "http"):
+        network = replace(network, proxy=str(proxy))
+    if os.path.exists(bundle := os.path.expanduser(str(settings.get("ssl_verify", "")))):
+        network = replace(network, certificates=bundle)
+    return Channel(tuple(_as_url(str(url)) for url in urls), network)

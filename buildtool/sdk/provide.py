@@ -1,0 +1,138 @@
+"""Turn a plan into a tree on disk, fetching what the store lacks."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from buildtool import process
+from buildtool.download import write_error
+from buildtool.errors import MissingError
+from buildtool.files import remove_tree, short_digest
+from buildtool.host.memo import file_state
+from buildtool.locking import locked
+from buildtool.progress import Reporter
+from buildtool.sdk import tree
+from buildtool.sdk.model import PinnedGcc, Sdk, SdkPlan
+from buildtool.sdk.packages import Package
+from buildtool.sdk.shelf import Shelf
+
+# The system's C++ library may be older than the pinned compiler's.
+_GCC_LINK_FLAGS = ("-static-libstdc++", "-static-libgcc")
+
+
+def _packages(plan: SdkPlan) -> list[Package]:
+    return list({p.reference: p for part in plan.parts for p in part.packages}.values())
+
+
+def _identity(plan: SdkPlan) -> str:
+    """The same with and without `--compile-only`, and for fetched parts on every machine."""
+    present = {place: path for part in plan.parts for place, path in part.files.items()}
+    return short_digest(
+        repr(
+            (
+                [package.whole.reference for package in _packages(plan)],
+                [(part.name, part.libraries) for part in plan.parts],
+                [(place, str(path), file_state(path)) for place, path in sorted(present.items())],
+            )
+        )
+    )
+
+
+def _pinned_gcc(plan: SdkPlan, root: Path) -> PinnedGcc | None:
+    if not (part := plan.part("gcc")):
+        return None
+    prefix = f"{plan.platform.partition('-')[2]}-conda-linux-gnu"
+    cc, cxx, ar, ranlib = (root / f"gcc/bin/{prefix}-{t}" for t in ("gcc", "g++", "ar", "ranlib"))
+    return PinnedGcc(part.version, cc, cxx, ar, ranlib, _GCC_LINK_FLAGS)
+
+
+def _describe(plan: SdkPlan, root: Path, identity: str, downloaded: int) -> Sdk:
+    windows = plan.platform.startswith("windows")
+    installed = plan.toolkit.library_dirs if windows and plan.toolkit else ()
+    return Sdk(
+        root=root,
+        nvcc=root / f"bin/nvcc{'.exe' * windows}" if plan.part("nvcc") else None,
+        gcc=_pinned_gcc(plan, root),
+        link_dirs=(root / "lib", root / ("lib/x64" if windows else "lib/stubs")),
+        runtime_dirs=(root / "runtime", *(path for path in installed if any(path.glob("*.dll")))),
+        identity=identity,
+        inputs=(root / tree.RECORD,),
+        downloaded_bytes=downloaded,
+    )
+
+
+def _held(plan: SdkPlan, shelf: Shelf) -> dict[str, Path] | None:
+    """The folder of each package by its reference, or None while the store lacks one."""
+    held = {}
+    for wanted in _packages(plan):
+        package = wanted.whole if shelf.find(wanted.whole.reference) else wanted
+        if not (folder := shelf.find(package.reference)):
+            return None
+        held[package.reference] = folder
+    return held
+
+
+def _root(shelf: Shelf, identity: str, held: Mapping[str, Path]) -> Path:
+    return shelf.trees / short_digest(repr((tree.FORMAT, identity, list(held))))
+
+
+def _merge(
+    plan: SdkPlan,
+    shelf: Shelf,
+    root: Path,
+    held: Mapping[str, Path],
+    cc: process.Argv | None,
+    env: Mapping[str, str],
+) -> None:
+    """The tree takes its name only when it is complete."""
+    scratch = shelf.scratch / os.urandom(4).hex()
+    if gcc := _pinned_gcc(plan, scratch):
+        cc = [gcc.cc]
+    if cc is None:
+        raise MissingError("the SDK needs a C compiler", "install one, or set compiler=pinned")
+    tree.build_tree(scratch, plan, held, cc, env)
+    remove_tree(root)
+    root.parent.mkdir(parents=True, exist_ok=True)
+    scratch.rename(root)
+
+
+def provide(
+    plan: SdkPlan,
+    *,
+    reporter: Reporter,
+    offline: bool,
+    cc: process.Argv | None,
+    env: Mapping[str, str],
+) -> Sdk:
+    """`cc` makes the link stubs, and may be None with the pinned gcc. On Windows it is cl.exe.
+
+    When every part is here already, neither Conan nor the network code is even imported.
+    """
+    shelf, identity, downloaded = Shelf.of(env), _identity(plan), 0
+    held = _held(plan, shelf)
+    if held is None or not tree.read_record(_root(shelf, identity, held)):
+        try:
+            with locked(shelf.lock, "the SDK store", reporter):
+                remove_tree(shelf.scratch)
+                if lacking := [p for p in _packages(plan) if not shelf.folder(p)]:
+                    from buildtool.sdk.acquire import acquire
+
+                    downloaded = acquire(
+                        lacking, shelf, reporter=reporter, offline=offline, env=env
+                    )
+                held = _held(plan, shelf)
+                assert held is not None, "every package has just been acquired"
+                if not tree.read_record(root := _root(shelf, identity, held)):
+                    with reporter.task("merging the SDK"):
+                        _merge(plan, shelf, root, held, cc, env)
+                remove_tree(shelf.scratch)
+        except OSError as error:
+            raise write_error(shelf.root, error) from None
+    root = _root(shelf, identity, held)
+    # A store that is only read still serves.
+    with suppress(OSError):
+        (root / tree.USED).touch()
+    return _describe(plan, root, identity, downloaded)

@@ -1,0 +1,124 @@
+"""Find the addresses of a pinned archive, in the user's package indexes or on conda-forge."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping
+from html.parser import HTMLParser
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import quote, unquote, urljoin, urlsplit
+
+from buildtool.download import Network, read_page
+from buildtool.download.transport import local_path, origin
+from buildtool.errors import MissingError
+from buildtool.host.index import conda_channel, package_indexes
+from buildtool.progress import Reporter
+from buildtool.redact import redact
+from buildtool.sdk.packages import Package
+
+_ACCEPT = (
+    "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.2, */*;q=0.1"
+)
+
+
+class Address(NamedTuple):
+    url: str
+    network: Network
+
+
+class _Links(HTMLParser):
+    def __init__(self) -> None:
+        super().__init__()
+        self.links: list[str] = []
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        self.links += [value for name, value in attrs if (tag, name) == ("a", "href") and value]
+
+
+def _links(content: bytes) -> list[str]:
+    """The links of an index's page, in either of its forms."""
+    if content.lstrip().startswith(b"{"):
+        try:
+            return [str(file["url"]) for file in json.loads(content)["files"]]
+        except (ValueError, KeyError, TypeError):
+            return []
+    parser = _Links()
+    parser.feed(content.decode("utf-8", "replace"))
+    return parser.links
+
+
+def _with_login(url: str, index: str) -> str:
+    """An index's credentials also serve for the files on the same server."""
+    file, page = urlsplit(url), urlsplit(index)
+    netloc = page.netloc if origin(file) == origin(page) and "@" not in file.netloc else file.netloc
+    return file._replace(netloc=netloc, fragment="").geturl()
+
+
+class Sources:
+    """`transferred` holds the size of each page that was read."""
+
+    def __init__(self, env: Mapping[str, str], reporter: Reporter, offline: bool) -> None:
+        self.env, self.reporter, self.offline = env, reporter, offline
+        self.transferred: list[int] = []
+
+    def _allowed(self, url: str) -> bool:
+        return not self.offline or url.startswith("file:")
+
+    def _listing(self, url: str, network: Network) -> dict[str, str]:
+        folder = local_path(url)
+        if folder and not folder.is_file():
+            if not (folder / "index.html").is_file():
+                return {path.name: path.as_uri() for path in Path(folder).glob("*.whl")}
+            url = (folder / "index.html").as_uri()
+        page = read_page(url, accept=_ACCEPT, network=network, reporter=self.reporter)
+        self.transferred.append(len(page.content))
+        files = {}
+        for link in _links(page.content):
+            try:
+                address = _with_login(urljoin(page.url, link), url)
+            except ValueError:
+                continue
+            if folder or not address.startswith("file:"):
+                files[unquote(urlsplit(address).path.rpartition("/")[2])] = address
+        return files
+
+    def listings(self, project: str, problems: list[str]) -> Iterator[dict[str, Address]]:
+        """A project's files in each index in turn. `problems` gains a line for each that fails."""
+        indexes = package_indexes(self.env)
+        for url in (*indexes.flat, *(f"{index}/{project}/" for index in indexes.simple)):
+            if self._allowed(url):
+                try:
+                    files = self._listing(url, indexes.network)
+                except MissingError as error:
+                    problems.append(f"{error.cause} ({error.cure})")
+                    continue
+                yield {name: Address(file, indexes.network) for name, file in files.items()}
+                problems.append(redact(f"{url} does not list it"))
+
+    def addresses(self, package: Package) -> Iterator[Address]:
+        """Each place that has the archive. Raises an error if there is none."""
+        problems: list[str] = []
+        if package.is_wheel:
+            listings = self.listings(package.name, problems)
+            candidates = (files[package.file] for files in listings if package.file in files)
+        else:
+            urls, network = conda_channel(self.env)
+            candidates = (Address(f"{url}/{quote(package.file)}", network) for url in urls)
+        found = False
+        for address in candidates:
+            if self._allowed(address.url):
+                found = True
+                yield address
+        if found:
+            return
+        if self.offline:
+            raise MissingError(
+                f"{package.name} {package.version} is not in the store, "
+                "and --offline forbids downloading it",
+                "run `buildtool fetch` with a network, or `buildtool cache import` an export of it",
+            )
+        raise MissingError(
+            "\n  ".join([f"no package index has {package.file}", *problems]),
+            "check the index in `pip config list`; a proxy or a login page may be in the way",
+        )

@@ -1,0 +1,23 @@
+cmake_minimum_required(VERSION 3.24)
+project(cuda_sample LANGUAGES CXX CUDA)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CUDA_STANDARD 17)
+option(WITH_CUDNN "Also build the program that calls the cuDNN frontend" OFF)
+find_package(CUDAToolkit REQUIRED)
+enable_testing()
+
+add_executable(matmul matmul.cu)
+target_link_libraries(matmul PRIVATE CUDA::cublasLt CUDA::cublas)
+# Otherwise the names of nvcc's temporary files end up in the program.
+target_compile_options(matmul PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--objdir-as-tempdir>)
+add_test(NAME matmul COMMAND matmul)
+set_tests_properties(matmul PROPERTIES SKIP_RETURN_CODE 77)
+
+if(WITH_CUDNN)
+  find_path(FRONTEND_INCLUDE cudnn_frontend.h REQUIRED)
+  find_library(CUDNN_LIBRARY cudnn PATH_SUFFIXES x64 REQUIRED)
+  add_executable(graph graph.cpp)
+  target_include_directories(graph SYSTEM PRIVATE ${FRONTEND_INCLUDE})
+  target_link_libraries(graph PRIVATE ${CUDNN_LIBRARY} CUDA::cudart_static CUDA::nvrtc)
+  add_test(NAME graph COMMAND graph)
+endif()
