@@ -5,6 +5,7 @@ option(GPT2_OPENMP "Run the CPU back end on several threads; OpenMP is then requ
 option(GPT2_CUDA "Build the CUDA back end and its programs" OFF)
 option(GPT2_CUDNN "Use cuDNN's attention in the CUDA back end" OFF)
 option(GPT2_WERROR "Treat compiler warnings as errors" OFF)
+option(GPT2_UNITY "Compile each folder as one unit, which makes a cold build faster" ON)
 option(GPT2_FUZZ "Build the libFuzzer driver for the file parsers (needs clang)" OFF)
 option(BUILD_TESTING "Build the test drivers and register the CTest suites" ON)
 

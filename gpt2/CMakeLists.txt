@@ -32,19 +32,41 @@ function(gpt2_add_program name)
   endif()
 endfunction()
 
-# gpt2_add_test(<name> LABELS <label>... COMMAND <target> <argument>...)
-#
-# A test that runs in an empty folder of its own. Exit status 77 reports it as skipped.
-function(gpt2_add_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "LABELS;COMMAND")
-  set(folder "${PROJECT_BINARY_DIR}/test-runs/${name}")
-  file(MAKE_DIRECTORY "${folder}")
-  add_test(NAME ${name} COMMAND ${arg_COMMAND} WORKING_DIRECTORY "${folder}")
-  set_tests_properties(${name} PROPERTIES LABELS "${arg_LABELS}" SKIP_RETURN_CODE 77)
+include(tests/functions.cmake)
+
+add_library(gpt2_core STATIC)
+gpt2_target_defaults(gpt2_core)
+target_compile_definitions(gpt2_core PRIVATE
+  GPT2_VERSION="${PROJECT_VERSION}" _FILE_OFFSET_BITS=64)
+if(WIN32)
+  target_link_libraries(gpt2_core PRIVATE shell32)
+endif()
+
+# Parsing the standard headers is most of a small file's compile time, so each group is one unit.
+set_target_properties(gpt2_core PROPERTIES UNITY_BUILD ${GPT2_UNITY} UNITY_BUILD_MODE GROUP)
+function(gpt2_core_group folder)
+  list(TRANSFORM ARGN PREPEND "${folder}/")
+  target_sources(gpt2_core PRIVATE ${ARGN})
+  set_source_files_properties(${ARGN} PROPERTIES UNITY_GROUP ${folder})
 endfunction()
 
-# A tiny model with its PyTorch reference, for the smoke suite.
-set(GPT2_TINY_DIR "${CMAKE_CURRENT_SOURCE_DIR}/tests/tiny")
+gpt2_core_group(base dtype.cpp math.cpp system.cpp text.cpp)
+gpt2_core_group(model
+  activations.cpp arena.cpp backward.cpp config.cpp forward.cpp generator.cpp parameters.cpp
+  schedule.cpp stored_model.cpp trainer.cpp)
+gpt2_core_group(io
+  checkpoint.cpp flat_model.cpp header.cpp hf_config.cpp hf_model.cpp input_file.cpp json.cpp
+  model_file.cpp output_file.cpp paths.cpp reference.cpp safetensors.cpp token_files.cpp
+  tokenizer.cpp tokenizer_files.cpp words.cpp)
+gpt2_core_group(apps
+  check.cpp comparison.cpp flags.cpp generate.cpp program.cpp report.cpp text_output.cpp train.cpp
+  train_settings.cpp)
+
+add_subdirectory(cpu)
+
+if(BUILD_TESTING)
+  add_subdirectory(tests)
+endif()
 
 if(GPT2_CUDA)
   # Defines the CUDA programs, and a gpt2_cpp that offers both back ends.

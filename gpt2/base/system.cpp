@@ -10,6 +10,7 @@
 #endif
 
 #include <algorithm>
+#include <cerrno>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
@@ -23,14 +24,30 @@ double now() {
 
 #ifdef _WIN32
 
-namespace {
-
 std::string to_utf8(const wchar_t* wide) {
   const int size = WideCharToMultiByte(CP_UTF8, 0, wide, -1, nullptr, 0, nullptr, nullptr);
   std::vector<char> text(static_cast<std::size_t>(size) + 1);
   WideCharToMultiByte(CP_UTF8, 0, wide, -1, text.data(), size, nullptr, nullptr);
   return text.data();
 }
+
+std::wstring to_wide(const std::string& text) {
+  const int size = MultiByteToWideChar(CP_UTF8, 0, text.c_str(), -1, nullptr, 0);
+  std::vector<wchar_t> wide(static_cast<std::size_t>(size) + 1);
+  MultiByteToWideChar(CP_UTF8, 0, text.c_str(), -1, wide.data(), size);
+  return wide.data();
+}
+
+std::string last_system_error() {
+  const DWORD code = GetLastError();
+  wchar_t message[512] = {};
+  FormatMessageW(FORMAT_MESSAGE_FROM_SYSTEM | FORMAT_MESSAGE_IGNORE_INSERTS, nullptr, code, 0,
+                 message, 511, nullptr);
+  const std::string text = to_utf8(message);
+  return text.substr(0, text.find_last_not_of(". \r\n") + 1);
+}
+
+namespace {
 
 bool is_own_command_line(int argc, char** argv) {
   return argc == __argc && __argv != nullptr &&
@@ -53,7 +70,7 @@ std::vector<std::string> arguments(int argc, char** argv) {
 }
 
 std::string environment(const char* name) {
-  const wchar_t* value = _wgetenv(std::wstring(name, name + std::strlen(name)).c_str());
+  const wchar_t* value = _wgetenv(to_wide(name).c_str());
   return value ? to_utf8(value) : "";
 }
 
@@ -102,6 +119,8 @@ std::string environment(const char* name) {
   const char* value = std::getenv(name);
   return value ? value : "";
 }
+
+std::string last_system_error() { return std::strerror(errno); }
 
 void prepare_console() {}
 

@@ -14,6 +14,14 @@ std::vector<std::string> arguments(int argc, char** argv);
 // Empty if the variable is not set.
 std::string environment(const char* name);
 
+// Why the last system call failed.
+std::string last_system_error();
+
+#ifdef _WIN32
+std::string to_utf8(const wchar_t* wide);
+std::wstring to_wide(const std::string& text);
+#endif
+
 // Makes a Windows console show UTF-8.
 void prepare_console();
 

@@ -27,7 +27,7 @@ struct Head {
         statistics(area(index, time)) {}
 
   int time, size;
-  std::size_t channels, stride;                  // between rows of the output, and of qkv
+  std::size_t channels, stride;                    // between rows of the output, and of qkv
   std::size_t out, query, key, value, statistics;  // offsets of the first row
 };
 
@@ -81,7 +81,8 @@ void attend_head_backward(const Kernels& kernels, const AttentionBackward& op, c
                        scratch);
     };
     const Matrix q{qkv + head.query + first * head.stride, head.stride, false};
-    const Matrix d_out{op.d_out.as<float>() + head.out + first * head.channels, head.channels, false};
+    const Matrix d_out{op.d_out.as<float>() + head.out + first * head.channels, head.channels,
+                       false};
     score(p, q, head.key);
     score(d_p, d_out, head.value);
     for (int t = first; t < keys; ++t) {
@@ -96,7 +97,8 @@ void attend_head_backward(const Kernels& kernels, const AttentionBackward& op, c
     }
     mix(head.value, {p, width, true}, d_out);
     mix(head.key, {d_p, width, true}, q);
-    mix(head.query + first * head.stride, {d_p, width, false}, {qkv + head.key, head.stride, false});
+    mix(head.query + first * head.stride, {d_p, width, false},
+        {qkv + head.key, head.stride, false});
   }
 }
 
@@ -112,7 +114,8 @@ void attend(Workers& workers, const Attention& op) {
 void attend_backward(Workers& workers, const AttentionBackward& op) {
   const std::size_t floats = kMultiplyScratch + 2 * area(kQueries, op.shape.time);
   workers.run(op.shape.batch * op.shape.heads, cost_of_head(op.shape), [&](int index, int thread) {
-    attend_head_backward(workers.kernels, op, Head(op.shape, index), workers.scratch(thread, floats));
+    attend_head_backward(workers.kernels, op, Head(op.shape, index),
+                         workers.scratch(thread, floats));
   });
 }
 
@@ -125,8 +128,8 @@ void attend_cached(Workers& workers, const CachedAttention& op) {
     float* scores = workers.scratch(thread, op.time);
     kernels.dot_rows(scores, cache + head.key, head.stride, query, nullptr, op.time, head.size);
     kernels.softmax(scores, op.time, score_scale(head.size), 1);
-    kernels.mix_rows(op.out.as<float>() + head.out, cache + head.value, head.stride, scores, op.time,
-                     head.size);
+    kernels.mix_rows(op.out.as<float>() + head.out, cache + head.value, head.stride, scores,
+                     op.time, head.size);
   });
 }
 

@@ -113,8 +113,9 @@ class CpuBackend final : public Backend {
     multiply(workers_, {at(op.d_weight), stride, matrix(op.d_out, op.outputs, true),
                         matrix(op.input, op.inputs), op.outputs, op.inputs, op.rows,
                         op.write == Write::accumulate, nullptr});
-    multiply(workers_, {at(op.d_input), stride, matrix(op.d_out, op.outputs),
-                        matrix(op.weight, op.inputs), op.rows, op.inputs, op.outputs, false, nullptr});
+    multiply(workers_,
+             {at(op.d_input), stride, matrix(op.d_out, op.outputs), matrix(op.weight, op.inputs),
+              op.rows, op.inputs, op.outputs, false, nullptr});
     if (!op.pre_gelu) return;
     workers_.run_ranges(area(op.rows, op.inputs), 2, 16, [&](std::size_t first, int count) {
       kernels_.gelu_backward(at(op.d_input, first), at(op.pre_gelu, first), count);
@@ -163,9 +164,9 @@ class CpuBackend final : public Backend {
     const auto update = [&](std::size_t begin, std::size_t end, float weight_decay) {
       for_blocks(begin, end, [&](std::size_t first, int count) {
         kernels_.adamw({at(op.weights, first), at(op.first_moment, first),
-                        at(op.second_moment, first), at(op.gradients, first), count, scale, op.beta1,
-                        op.beta2, 1 / op.correction2, op.epsilon, op.learning_rate / op.correction1,
-                        1 - op.learning_rate * weight_decay});
+                        at(op.second_moment, first), at(op.gradients, first), count, scale,
+                        op.beta1, op.beta2, 1 / op.correction2, op.epsilon,
+                        op.learning_rate / op.correction1, 1 - op.learning_rate * weight_decay});
       });
     };
     update(0, op.decayed, op.weight_decay);
@@ -226,8 +227,9 @@ std::unique_ptr<Backend> make_backend(const Isa& isa, int threads) {
 }
 
 BackendFactory factory() {
-  return {"cpu", DType::fp32, describe,
-          [](const BackendOptions&) { return make_backend(chosen_isa(), Workers::default_threads()); }};
+  return {"cpu", DType::fp32, describe, [](const BackendOptions&) {
+            return make_backend(chosen_isa(), Workers::default_threads());
+          }};
 }
 
 }  // namespace gpt2::cpu

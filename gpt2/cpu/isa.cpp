@@ -47,7 +47,8 @@ Isa chosen_isa() {
     fastest = isa;
   }
   if (wanted.empty()) return fastest;
-  reject({"GPT2_ISA is ", quote(wanted), ", which is not an instruction set of this CPU. Unset it, ",
+  reject({"GPT2_ISA is ", quote(wanted),
+          ", which is not an instruction set of this CPU. Unset it, ",
           "or choose one of: ", choices, "."});
 }
 

@@ -1,7 +1,7 @@
 // The single-threaded kernels of one instruction set. Every set gives the same bits.
 //
-// Files compiled for a particular instruction set include this one, so it holds plain data only: the
-// linker could hand an inline function compiled there to a CPU that cannot run it.
+// Files compiled for a particular instruction set include this one, so it holds plain data only:
+// the linker could hand an inline function compiled there to a CPU that cannot run it.
 #pragma once
 
 #include <cstddef>

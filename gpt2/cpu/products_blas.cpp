@@ -18,7 +18,8 @@ namespace gpt2::cpu {
 
 void multiply(Workers&, const Product& p) {
   if (p.bias && !p.accumulate) {
-    for (int row = 0; row < p.rows; ++row) std::copy_n(p.bias, p.columns, p.out + row * p.out_stride);
+    for (int row = 0; row < p.rows; ++row)
+      std::copy_n(p.bias, p.columns, p.out + row * p.out_stride);
   }
   const float beta = p.bias || p.accumulate ? 1.0f : 0.0f;
   const auto order = [](const Matrix& m) { return m.transposed ? CblasTrans : CblasNoTrans; };

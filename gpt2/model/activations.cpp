@@ -9,7 +9,8 @@ void Activations::plan(Arena& arena, const Config& config, DType type, int rows,
   layers.resize(config.layers);
   const int channels = config.channels;
   // Shares `first` from the level `dropped` on.
-  const auto add = [&](Tensor& tensor, const Tensor& first, DType element, int width, Keep dropped) {
+  const auto add = [&](Tensor& tensor, const Tensor& first, DType element, int width,
+                       Keep dropped) {
     if (&tensor != &first && keep >= dropped) {
       arena.share(tensor, first);
     } else {

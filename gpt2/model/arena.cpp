@@ -24,7 +24,8 @@ void Arena::share(Tensor& tensor, const Tensor& planned) {
 
 void Arena::commit() {
   memory_ = backend_.allocate(bytes_);
-  for (const Place& place : places_) place.tensor->data = static_cast<char*>(memory_) + place.offset;
+  for (const Place& place : places_)
+    place.tensor->data = static_cast<char*>(memory_) + place.offset;
   places_.clear();
 }
 

@@ -1,6 +1,10 @@
 #pragma once
 
+#include <string>
+
 namespace gpt2 {
+
+constexpr int kLargestVocab = 1 << 20;
 
 // The shape of a GPT-2 model.
 struct Config {
@@ -15,5 +19,8 @@ struct Config {
   // Rows of the token embedding, and the width of the logits. The added rows are always zero.
   int padded_vocab() const { return (vocab + 127) / 128 * 128; }
 };
+
+// Throws an InputError that names `origin` if no model can have this shape.
+void require_possible(const Config& config, const std::string& origin);
 
 }  // namespace gpt2

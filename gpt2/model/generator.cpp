@@ -12,7 +12,8 @@ namespace {
 
 std::int32_t choose_token(const std::vector<float>& logits, double temperature, double uniform) {
   if (!std::all_of(logits.begin(), logits.end(), [](float x) { return std::isfinite(x); })) {
-    throw Error("the logits are not finite. The weights are damaged, or too large for the precision.");
+    throw Error(
+        "the logits are not finite. The weights are damaged, or too large for the precision.");
   }
   const auto best = std::max_element(logits.begin(), logits.end());
   if (temperature == 0) return static_cast<std::int32_t>(best - logits.begin());

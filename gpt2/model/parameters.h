@@ -24,8 +24,9 @@ struct Slot {
   bool is_vector() const { return role == Role::gain || role == Role::bias; }
 };
 
-// In memory the embeddings come first, then the matrices layer by layer, then all vectors. So weight
-// decay covers one range, and the backward pass finishes one range of gradients with each layer.
+// In memory the embeddings come first, then the matrices layer by layer, then all vectors. So
+// weight decay covers one range, and the backward pass finishes one range of gradients with each
+// layer.
 struct Layout {
   explicit Layout(const Config& shape);
 

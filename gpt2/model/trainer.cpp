@@ -50,7 +50,8 @@ void Trainer::allocate() {
   arena_.plan(targets_, DType::int32, area(rows, 1));
   arena_.plan(d_residual_, type, area(rows, config.channels));
   // The logits are dead before the layers' backward pass starts, so the two take turns.
-  const std::size_t logits = area(std::min(rows, backend_.classifier_rows()), config.padded_vocab());
+  const std::size_t logits =
+      area(std::min(rows, backend_.classifier_rows()), config.padded_vocab());
   const std::size_t wide = area(rows, 4 * config.channels);
   arena_.plan(logits_, type, std::max(logits, wide));
   arena_.plan(results_, DType::fp32, area(rows, options_.accumulation) + 1);
@@ -80,9 +81,9 @@ StepResult Trainer::step(const std::vector<Batch>& batches, float learning_rate)
       return result;
     }
     if (!loss_is_finite || !scaled || progress_.loss_scale_log2 == 0) {
-      throw Error(concat({"the ", loss_is_finite ? "gradient" : "loss", " of step ",
-                          progress_.steps + 1,
-                          " is not finite. Lower the learning rate (-l), or check the weights."}));
+      throw Error(
+          concat({"the ", loss_is_finite ? "gradient" : "loss", " of step ", progress_.steps + 1,
+                  " is not finite. Lower the learning rate (-l), or check the weights."}));
     }
     --progress_.loss_scale_log2;
     progress_.steps_at_this_scale = 0;

@@ -77,7 +77,8 @@ class Trainer {
  private:
   void allocate();
   StepResult attempt_step(const std::vector<Batch>& batches, float learning_rate);
-  void run_batch(const Batch& batch, int index, float gradient_scale, const LogitsObserver& observer);
+  void run_batch(const Batch& batch, int index, float gradient_scale,
+                 const LogitsObserver& observer);
   void update(float learning_rate, float loss_scale);
 
   Backend& backend_;

@@ -27,7 +27,8 @@ void layer_norm(const NormRow& row) {
   const Vec rstd = splat(1) / root(splat(sum_lanes(squares) / static_cast<float>(n) + row.epsilon));
   for (int i = 0; i < n; i += kLanes) {
     const Vec normal = (load(x + i, n - i) - splat(mean)) * rstd;
-    store(row.out + i, fused(normal, load(row.weight + i, n - i), load(row.bias + i, n - i)), n - i);
+    store(row.out + i, fused(normal, load(row.weight + i, n - i), load(row.bias + i, n - i)),
+          n - i);
   }
   *row.mean = mean;
   store(row.rstd, rstd, 1);
@@ -60,7 +61,8 @@ void column_sums(const ColumnSums& sums) {
       const std::size_t at = r * sums.stride + i;
       Vec value = load(sums.values + at, n - i);
       if (sums.input) {
-        value = value * ((load(sums.input + at, n - i) - splat(sums.mean[r])) * splat(sums.rstd[r]));
+        value =
+            value * ((load(sums.input + at, n - i) - splat(sums.mean[r])) * splat(sums.rstd[r]));
       }
       store(sums.out + i, load(sums.out + i, n - i) + value, n - i);
     }

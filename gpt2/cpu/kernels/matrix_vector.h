@@ -23,7 +23,8 @@ GPT2_INLINE void dot_some_rows(float* out, const float* matrix, std::size_t stri
   GPT2_UNROLL
   for (int r = 0; r < kRows; ++r) {
     const int rest = columns - c;
-    if (rest > 0) sums[r] = fused(load(matrix + r * jump + c, rest), load(vector + c, rest), sums[r]);
+    if (rest > 0)
+      sums[r] = fused(load(matrix + r * jump + c, rest), load(vector + c, rest), sums[r]);
     out[r * gap] = sum_lanes(sums[r]);
   }
 }

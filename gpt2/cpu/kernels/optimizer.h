@@ -29,7 +29,8 @@ void adamw(const AdamRange& range) {
     const Vec direction = m / (root(v * splat(r.inverse_correction2)) + splat(r.epsilon));
     store(r.first_moment + i, m);
     store(r.second_moment + i, v);
-    store(r.weights + i, fused(splat(-r.step_size), direction, load(r.weights + i) * splat(r.keep)));
+    store(r.weights + i,
+          fused(splat(-r.step_size), direction, load(r.weights + i) * splat(r.keep)));
   }
 }
 

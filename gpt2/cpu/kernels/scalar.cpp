@@ -72,7 +72,8 @@ Vec smaller(const Vec& a, const Vec& b) {
   return each_lane([&](int i) { return a.lane[i] < b.lane[i] ? a.lane[i] : b.lane[i]; });
 }
 Vec to_exponent(const Vec& a) {
-  return each_lane([&](int i) { return bit_cast<float>(bit_cast<std::uint32_t>(a.lane[i]) << 23); });
+  return each_lane(
+      [&](int i) { return bit_cast<float>(bit_cast<std::uint32_t>(a.lane[i]) << 23); });
 }
 
 void prefetch(const float*) {}

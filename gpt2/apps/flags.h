@@ -1,0 +1,47 @@
+// The command line of a program.
+#pragma once
+
+#include <climits>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace gpt2 {
+
+// Each flag takes one value, as `-b 4`, `--seed 4` or `--seed=4`. A target's value when it is
+// declared is the default that --help shows; it must outlive parse().
+class Flags {
+ public:
+  void integer(const char* name, const char* help, int& target, int least, int most = INT_MAX);
+  void number(const char* name, const char* help, double& target, double least, double most);
+  void toggle(const char* name, const char* help, bool& target);  // 0 or 1
+  void seed(const char* name, const char* help, std::uint64_t& target);
+  void text(const char* name, const char* placeholder, const char* help, std::string& target);
+
+  // `target` is an index into `choices`.
+  void choice(const char* name, const char* help, int& target, std::vector<std::string> choices);
+
+  // A flag of llm.c that does not exist here, and `what` it does there.
+  void refuse(const char* name, const char* what);
+
+  // Returns the arguments that are not flags, or throws an InputError.
+  std::vector<std::string> parse(const std::vector<std::string>& arguments) const;
+
+  std::string help() const;
+
+ private:
+  struct Flag {
+    std::string name, placeholder, help;
+    std::function<void(const std::string&)> set;  // empty if refused
+  };
+
+  const Flag& find(const std::string& name) const;
+
+  std::vector<Flag> flags_;
+};
+
+// Throws an InputError that names `what`.
+int parse_integer(const std::string& text, const std::string& what, int least, int most);
+
+}  // namespace gpt2

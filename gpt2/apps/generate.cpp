@@ -1,0 +1,137 @@
+#include <algorithm>
+#include <cstdio>
+
+#include "gpt2/apps/apps.h"
+#include "gpt2/apps/program.h"
+#include "gpt2/apps/text_output.h"
+#include "gpt2/base/system.h"
+#include "gpt2/base/text.h"
+#include "gpt2/io/tokenizer_files.h"
+#include "gpt2/model/generator.h"
+
+namespace gpt2 {
+namespace {
+
+constexpr int kDefaultNewTokens = 32;
+
+constexpr const char* kGenerateUsage =
+    "MODEL [N] [FLAG VALUE]...\n\n"
+    "Generates N tokens (32, or as many as fit). MODEL is a safetensors or llm.c file, its\n"
+    "folder, or d12, d24, d36 or d48 for random weights.";
+
+struct GenerateSettings {
+  std::string prompt, tokens;
+  Sampling sampling;
+  int device = 0;
+};
+
+std::vector<std::int32_t> prompt_tokens(const GenerateSettings& settings, const NamedModel& model,
+                                        const std::optional<Tokenizer>& tokenizer) {
+  const Config& config = model.stored.config;
+  const std::string& list = settings.tokens;
+  if (!list.empty() && !settings.prompt.empty()) reject({"give --prompt or --tokens, not both."});
+  std::vector<std::int32_t> ids;
+  for (std::size_t at = 0, end = 0; !list.empty() && at <= list.size(); at = end + 1) {
+    end = std::min(list.find(',', at), list.size());
+    ids.push_back(
+        parse_integer(list.substr(at, end - at), "an id in --tokens", 0, config.vocab - 1));
+  }
+  if (!ids.empty()) return ids;
+  if (settings.prompt.empty()) return {first_token(tokenizer, config)};
+  if (!tokenizer) {
+    reject({"--prompt needs a tokenizer beside the model: ", kTokenizerFileNames,
+            ". Put one there, or use --tokens."});
+  }
+  if (!is_utf8(settings.prompt)) reject({"--prompt is not UTF-8. Use a UTF-8 locale."});
+  ids = tokenizer->encode(settings.prompt);
+  if (const std::int32_t id = *std::max_element(ids.begin(), ids.end()); id >= config.vocab) {
+    reject({model.path, ": has ", config.vocab,
+            " tokens, but the tokenizer beside it gives the id ", id,
+            ". Use the model's own tokenizer."});
+  }
+  return ids;
+}
+
+int new_token_count(const std::vector<std::string>& words, std::size_t prompt, int max_time) {
+  if (prompt >= static_cast<std::size_t>(max_time)) {
+    reject({"the prompt has ", prompt, " tokens, and the model holds ", max_time,
+            ", the new ones included. Shorten it."});
+  }
+  const int room = max_time - static_cast<int>(prompt);
+  if (words.size() < 2) return std::min(kDefaultNewTokens, room);
+  const int count = parse_integer(words[1], "the number of tokens", 0, INT_MAX);
+  if (count > room) {
+    reject({"the model holds ", max_time, " tokens and the prompt has ", prompt, ", so ", count,
+            " more do not fit. Ask for ", room, " at most."});
+  }
+  return count;
+}
+
+int generate(Program& program, const GenerateSettings& settings,
+             const std::vector<std::string>& words) {
+  if (words.empty()) reject({"name a model, such as model.safetensors. --help shows the usage."});
+  const NamedModel model = open_model(words[0], settings.sampling.seed);
+  const Layout layout(model.stored.config);
+  const std::optional<Tokenizer> tokenizer = tokenizer_beside(model);
+  const std::vector<std::int32_t> prompt = prompt_tokens(settings, model, tokenizer);
+  const int count = new_token_count(words, prompt.size(), layout.config.max_time);
+
+  const std::unique_ptr<Backend> backend = program.create_backend(settings.device);
+  backend->require_support(layout.config);
+  const double load_start = now();
+  Arena arena(*backend);
+  Tensor flat;
+  arena.plan(flat, backend->precision(), layout.size);
+  arena.commit();
+  load_parameters(*backend, model.stored, flat);
+  const double load_seconds = now() - load_start;
+
+  const Parameters weights(layout, flat);
+  Generator generator(*backend, weights, static_cast<int>(prompt.size()) + count);
+  TokenPrinter printer(tokenizer);
+  if (!settings.prompt.empty() || !settings.tokens.empty()) {
+    for (const std::int32_t token : prompt) printer.print(token);
+  }
+  std::vector<double> times = {now()};
+  std::string text;
+  const auto tokens = generator.generate(prompt, count, settings.sampling, [&](std::int32_t token) {
+    times.push_back(now());
+    printer.print(token);
+    if (tokenizer) text += tokenizer->decode(token);
+  });
+  printer.end_line();
+
+  // The first token also pays for the prompt, so the rate leaves it out.
+  const int skipped = count > 1;
+  const double rate = count == 0 ? 0 : (count - skipped) / (times.back() - times[skipped]);
+  std::fprintf(stderr, "%s, %s: loaded in %.2f s\nbuildtool-number: tokens_per_second %.1f\n",
+               backend->device().c_str(), name_of(backend->precision()), load_seconds, rate);
+  program.report.numbers("prompt_tokens", prompt);
+  program.report.numbers("tokens", tokens);
+  if (tokenizer) program.report.text("text", text);
+  program.report.number("load_seconds", load_seconds);
+  program.report.number("tokens_per_second", rate);
+  return kExitOk;
+}
+
+}  // namespace
+
+int generate_main(const char* name, const std::vector<BackendFactory>& backends, int argc,
+                  char** argv) {
+  Program program(name, kGenerateUsage, backends);
+  program.memory_cure = "Use a smaller model, or fewer tokens.";
+  GenerateSettings settings;
+  std::vector<std::string> devices;
+  for (const BackendFactory& backend : backends) devices.push_back(backend.name);
+  Flags& flags = program.flags;
+  flags.text("--prompt", "TEXT", "the text to continue", settings.prompt);
+  flags.text("--tokens", "ID,ID,...", "the token ids to continue", settings.tokens);
+  flags.number("--temperature", "of sampling; 0 is greedy", settings.sampling.temperature, 0, 1000);
+  flags.seed("--seed", "of sampling and of random weights", settings.sampling.seed);
+  flags.choice("--device", "the back end", settings.device, devices);
+  return program.run(argc, argv, 2, [&](const std::vector<std::string>& words) {
+    return generate(program, settings, words);
+  });
+}
+
+}  // namespace gpt2

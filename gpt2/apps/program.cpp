@@ -1,0 +1,103 @@
+#include "gpt2/apps/program.h"
+
+#include <cstdio>
+#include <new>
+#include <utility>
+
+#include "gpt2/base/system.h"
+#include "gpt2/base/text.h"
+#include "gpt2/io/output_file.h"
+#include "gpt2/io/paths.h"
+
+namespace gpt2 {
+namespace {
+
+std::string compiler_name() {
+#if defined(__clang__)
+  return concat({"clang ", __clang_major__, ".", __clang_minor__, ".", __clang_patchlevel__});
+#elif defined(__GNUC__)
+  return concat({"gcc ", __GNUC__, ".", __GNUC_MINOR__, ".", __GNUC_PATCHLEVEL__});
+#elif defined(_MSC_VER)
+  return concat({"MSVC ", _MSC_VER / 100, ".", _MSC_VER % 100});
+#else
+  return "unknown";
+#endif
+}
+
+}  // namespace
+
+Program::Program(const char* name, const char* usage, std::vector<BackendFactory> backends)
+    : name_(name), usage_(usage), backends_(std::move(backends)) {}
+
+int Program::run(int argc, char** argv, std::size_t most_words,
+                 const std::function<int(const std::vector<std::string>&)>& body) {
+  const auto fail = [&](const char* message, const char* cure, int status) {
+    std::fflush(stdout);
+    std::fprintf(stderr, "%s: %s%s%s\n", name_, message, *cure ? ". " : "", cure);
+    return status;
+  };
+  try {
+    prepare_console();
+    flags.integer("--gpu", "the GPU to use, for a back end that has one", backend_options.gpu, 0);
+    flags.text("--json", "FILE", "write the results there", json_path_);
+    const std::vector<std::string> all = arguments(argc, argv);
+    if (print_information(all)) return kExitOk;
+    const std::vector<std::string> words = flags.parse(all);
+    if (words.size() > most_words) {
+      reject({"unexpected argument ", quote(words[most_words]),
+              ". Put quotes around a pattern or a text with blanks; --help shows the usage."});
+    }
+    check_json_path();
+    report.number("version", 1);
+    report.text("program", name_);
+    const int status = body(words);
+    std::fflush(stdout);
+    if (!json_path_.empty()) write_file(json_path_, report.json() + "\n");
+    return status;
+  } catch (const OutOfMemory& error) {
+    return fail(error.what(), memory_cure, error.status());
+  } catch (const Error& error) {
+    return fail(error.what(), "", error.status());
+  } catch (const std::bad_alloc&) {
+    return fail("out of host memory", memory_cure, kExitFailed);
+  } catch (const std::exception& error) {
+    return fail(error.what(), "", kExitFailed);
+  }
+}
+
+// Before the run rather than after it.
+void Program::check_json_path() const {
+  if (json_path_.empty() || (is_special(json_path_) && !is_folder(json_path_))) return;
+  const OutputFile trial(json_path_);
+}
+
+bool Program::print_information(const std::vector<std::string>& words) const {
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    if (words[i] == "--help" || (words[i] == "-h" && words.size() == 1)) {
+      std::printf("Usage: %s %s\n\n%s  --version           describe this build\n", name_, usage_,
+                  flags.help().c_str());
+      return true;
+    }
+    if (words[i] == "--version") {
+      std::printf("%s %s\ncompiler: %s\n", name_, GPT2_VERSION, compiler_name().c_str());
+      for (const BackendFactory& backend : backends_) {
+        std::printf("back end: %s\nprecision: %s\n%s", backend.name.c_str(),
+                    name_of(backend.precision), backend.describe().c_str());
+      }
+      return true;
+    }
+    // A flag's value is never a flag itself.
+    if (starts_with(words[i], "-") && words[i].find('=') == std::string::npos) ++i;
+  }
+  return false;
+}
+
+std::unique_ptr<Backend> Program::create_backend(int index) {
+  std::unique_ptr<Backend> backend = backends_[index].create(backend_options);
+  report.text("backend", backends_[index].name);
+  report.text("device", backend->device());
+  report.text("precision", name_of(backend->precision()));
+  return backend;
+}
+
+}  // namespace gpt2

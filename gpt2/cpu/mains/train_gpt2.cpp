@@ -1,0 +1,6 @@
+#include "gpt2/apps/apps.h"
+#include "gpt2/cpu/backend.h"
+
+int main(int argc, char** argv) {
+  return gpt2::train_main("train_gpt2", gpt2::cpu::factory(), argc, argv);
+}

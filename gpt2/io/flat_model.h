@@ -1,0 +1,30 @@
+// llm.c's model format, whose order of values the reference state and checkpoints share.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+
+#include "gpt2/io/header.h"
+#include "gpt2/model/stored_model.h"
+
+namespace gpt2 {
+
+StoredModel open_flat_model(const std::shared_ptr<const InputFile>& file);
+
+// The header of an fp32 model.
+Header flat_model_header(const Config& config);
+
+// The shape in a header's values 2 to 6. Refuses one that no model can have.
+Config shape_in_header(const InputFile& file, const Header& header);
+
+// Describes values of `type` that start at `offset`, and moves `offset` past them. The token table
+// has `table_rows` rows.
+StoredModel flat_values(const std::shared_ptr<const InputFile>& file, const Config& config,
+                        DType type, int table_rows, std::uint64_t& offset);
+
+// Passes a flat buffer to `sink` in the file's order, as fp32, a few megabytes at a time.
+void emit_flat_values(Backend& backend, const Layout& layout, Tensor flat,
+                      const std::function<void(const void* bytes, std::size_t size)>& sink);
+
+}  // namespace gpt2

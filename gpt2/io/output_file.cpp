@@ -1,0 +1,92 @@
+#include "gpt2/io/output_file.h"
+
+#ifdef _WIN32
+#include <io.h>
+#include <windows.h>
+#else
+#include <fcntl.h>
+#include <unistd.h>
+#endif
+
+#include <utility>
+
+#include "gpt2/base/error.h"
+#include "gpt2/base/system.h"
+#include "gpt2/base/text.h"
+#include "gpt2/io/paths.h"
+
+namespace gpt2 {
+namespace {
+
+#ifdef _WIN32
+
+std::FILE* create_file(const std::string& path) { return _wfopen(to_wide(path).c_str(), L"wb"); }
+void remove_file(const std::string& path) { _wremove(to_wide(path).c_str()); }
+bool reach_disk(std::FILE* file) { return _commit(_fileno(file)) == 0; }
+unsigned long process_id() { return GetCurrentProcessId(); }
+
+bool replace_file(const std::string& from, const std::string& to) {
+  return MoveFileExW(to_wide(from).c_str(), to_wide(to).c_str(),
+                     MOVEFILE_REPLACE_EXISTING | MOVEFILE_WRITE_THROUGH) != 0;
+}
+
+#else
+
+std::FILE* create_file(const std::string& path) { return std::fopen(path.c_str(), "wb"); }
+void remove_file(const std::string& path) { std::remove(path.c_str()); }
+bool reach_disk(std::FILE* file) { return fsync(fileno(file)) == 0; }
+pid_t process_id() { return getpid(); }
+
+bool replace_file(const std::string& from, const std::string& to) {
+  if (std::rename(from.c_str(), to.c_str()) != 0) return false;
+  // Makes the new name survive a power cut, on the file systems that allow it.
+  const int folder = open(join_path(folder_of(to), ".").c_str(), O_RDONLY | O_CLOEXEC);
+  if (folder >= 0) {
+    fsync(folder);
+    close(folder);
+  }
+  return true;
+}
+
+#endif
+
+}  // namespace
+
+OutputFile::OutputFile(const std::string& path) : path_(path) {
+  if (is_folder(path)) reject({path, ": is a folder. Name a file."});
+  if (!is_special(path)) partial_ = concat({path, ".", process_id(), ".partial"});
+  file_ = create_file(partial_.empty() ? path : partial_);
+  if (file_ == nullptr) {
+    reject({path, ": cannot be written (", last_system_error(), "). Choose another place."});
+  }
+}
+
+OutputFile::~OutputFile() {
+  if (file_ != nullptr) std::fclose(file_);
+  if (!partial_.empty()) remove_file(partial_);
+}
+
+void OutputFile::write(const void* bytes, std::size_t size) {
+  if (size > 0 && std::fwrite(bytes, 1, size, file_) != size) fail();
+}
+
+void OutputFile::commit() {
+  const bool in_place = partial_.empty();
+  if (std::fflush(file_) != 0 || (!in_place && !reach_disk(file_))) fail();
+  if (std::fclose(std::exchange(file_, nullptr)) != 0) fail();
+  if (!in_place && !replace_file(partial_, path_)) fail();
+  partial_.clear();
+}
+
+void OutputFile::fail() const {
+  throw Error(concat({path_, ": writing failed (", last_system_error(),
+                      "). Free some space, or choose another place."}));
+}
+
+void write_file(const std::string& path, std::string_view content) {
+  OutputFile file(path);
+  file.write(content.data(), content.size());
+  file.commit();
+}
+
+}  // namespace gpt2

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdio>
+#include <string>
+#include <string_view>
+
+namespace gpt2 {
+
+// A file that appears under its name complete and on disk, or not at all. A link, device or pipe
+// is written in place instead.
+class OutputFile {
+ public:
+  // Throws an InputError if `path` cannot be written.
+  explicit OutputFile(const std::string& path);
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  ~OutputFile();
+
+  void write(const void* bytes, std::size_t size);
+  void commit();
+
+ private:
+  [[noreturn]] void fail() const;
+
+  std::string path_;
+  std::string partial_;  // empty when writing in place, and once committed
+  std::FILE* file_ = nullptr;
+};
+
+void write_file(const std::string& path, std::string_view content);
+
+}  // namespace gpt2

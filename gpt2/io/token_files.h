@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "gpt2/io/input_file.h"
+#include "gpt2/model/trainer.h"
+
+namespace gpt2 {
+
+// The batches in some token files, in order. A batch never spans two files.
+class TokenFiles {
+ public:
+  // `pattern` is a path, a glob, or "random" for an epoch of seeded ids that need no file. A batch
+  // has `batch_tokens` inputs, each below `vocab`.
+  TokenFiles(const std::string& pattern, int batch_tokens, int vocab);
+
+  std::uint64_t batches() const { return batches_; }
+
+  // Any index will do: they wrap around. So a run's place in its data is one number, and ranks can
+  // take turns.
+  Batch batch(std::uint64_t index);
+
+  // A hash of the files' sizes and first tokens, to tell whether a resumed run has the same data.
+  std::uint64_t fingerprint() const { return fingerprint_; }
+
+ private:
+  struct Shard {
+    std::string path;
+    std::uint64_t batches;
+  };
+
+  Batch random_batch(std::uint64_t index) const;
+  std::vector<std::uint16_t> read_ids(std::uint64_t first, std::uint64_t count) const;
+
+  int batch_tokens_, vocab_;
+  std::vector<Shard> shards_;
+  std::uint64_t batches_ = 0, fingerprint_ = 0;
+  std::unique_ptr<InputFile> open_;
+};
+
+}  // namespace gpt2

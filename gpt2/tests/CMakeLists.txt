@@ -1,0 +1,1 @@
+gpt2_add_checker_tests(test_gpt2)
