@@ -213,8 +213,7 @@ def update(again: list[str], downloads: Path) -> None:
 
     wanted = {(r.platform, r.cuda, r.part.name): r for r in recipes()}
     pins = {key: pin for key, pin in catalog.shipped_pins().items() if key in wanted}
-    order = [*catalog.definitions()["releases"]]
-    for key in sorted(wanted, key=lambda key: (key[1] not in ("", order[0]), key[0] != HOME)):
+    for key in wanted:
         if key[2] in again or key not in pins or not wanted[key].made(pins[key]):
             print(*key, flush=True)
             pins[key] = make_pin(wanted[key], downloads)
@@ -222,9 +221,6 @@ def update(again: list[str], downloads: Path) -> None:
     save()
     for path in set(FOLDER.glob("*/*.json")) - set(map(contents_path, pins.values())):
         path.unlink()
-
-
-HOME = "linux-x86_64"
 
 
 def main() -> None:

@@ -166,7 +166,7 @@ def _conda_files(env: Mapping[str, str]) -> Iterator[Path]:
 def _conda_settings(env: Mapping[str, str]) -> dict[str, Any]:
     settings: dict[str, Any] = {}
     for path in filter(os.path.isfile, _conda_files(env)):
-        import yaml
+        import yaml  # type: ignore[import-untyped, unused-ignore]
 
         try:
             settings |= yaml.safe_load(os.path.expandvars(read_text(path, _LARGEST))) or {}

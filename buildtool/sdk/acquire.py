@@ -19,10 +19,9 @@ from buildtool.redact import redact
 from buildtool.sdk.archives import entries, unpack
 from buildtool.sdk.headers import read_headers
 from buildtool.sdk.packages import Package
-from buildtool.sdk.shelf import Shelf
+from buildtool.sdk.shelf import REMOTE_VARIABLE, Shelf
 from buildtool.sdk.sources import Address, Sources
 
-REMOTE_VARIABLE = "BUILDTOOL_CONAN_REMOTE"
 _AT_ONCE = 6
 _GRACE_SECONDS = 2.0
 

@@ -91,7 +91,7 @@ class Sdk:
     `link_dirs` go to `-L` and `-rpath-link`, in that order, and never on a run path.
     `runtime_dirs` hold only real libraries, and are the same with and without `--compile-only`.
     `identity` changes with the content of any tool. When one of `inputs` changes or goes, the SDK
-    must be provided again.
+    must be provided again. `absent` names the libraries of which it has only a stub.
     """
 
     root: Path
@@ -102,3 +102,4 @@ class Sdk:
     identity: str
     inputs: tuple[Path, ...]
     downloaded_bytes: int
+    absent: tuple[str, ...] = ()

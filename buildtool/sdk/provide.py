@@ -52,6 +52,7 @@ def _pinned_gcc(plan: SdkPlan, root: Path) -> PinnedGcc | None:
 def _describe(plan: SdkPlan, root: Path, identity: str, downloaded: int) -> Sdk:
     windows = plan.platform.startswith("windows")
     installed = plan.toolkit.library_dirs if windows and plan.toolkit else ()
+    stubbed = [library.file for part in plan.parts for library in part.libraries]
     return Sdk(
         root=root,
         nvcc=root / f"bin/nvcc{'.exe' * windows}" if plan.part("nvcc") else None,
@@ -61,6 +62,7 @@ def _describe(plan: SdkPlan, root: Path, identity: str, downloaded: int) -> Sdk:
         identity=identity,
         inputs=(root / tree.RECORD,),
         downloaded_bytes=downloaded,
+        absent=tuple(file for file in stubbed if not (root / "runtime" / file).exists()),
     )
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from buildtool.files import short_digest, write_atomic
 from buildtool.host import system
 from buildtool.sdk.packages import Package
 
+REMOTE_VARIABLE = "BUILDTOOL_CONAN_REMOTE"
 _VERSION = 1
 
 
@@ -61,6 +63,14 @@ class Shelf(NamedTuple):
         except (OSError, ValueError, KeyError, TypeError):
             return None
         return folder if label.get("version") == _VERSION and folder.is_dir() else None
+
+    def stored_at(self) -> dict[str, float]:
+        """Each labelled reference, and the time at which it was stored."""
+        times = {}
+        for path in self.labels.glob("*.json"):
+            with suppress(OSError, ValueError, KeyError, TypeError):
+                times[str(json.loads(path.read_bytes())["reference"])] = path.stat().st_mtime
+        return times
 
     def folder(self, package: Package) -> Path | None:
         """Where a package is. The whole one also serves for its headers."""

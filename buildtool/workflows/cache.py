@@ -1,0 +1,157 @@
+"""Look after the store: list, verify and prune it, and share it by archive or Conan remote."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from buildtool.errors import MissingError, UsageError
+from buildtool.files import remove_tree
+from buildtool.host import system
+from buildtool.locking import locked
+from buildtool.sdk import upkeep
+from buildtool.sdk.shelf import REMOTE_VARIABLE, Shelf
+from buildtool.workflows.request import Request
+
+if TYPE_CHECKING:
+    from buildtool.sdk.conan_store import ConanStore
+
+DEFAULT_DAYS = 30
+# What buildtool keeps in the store. Anything else in that folder is the user's.
+_FOLDERS = ("sdk", "assets", "ccache", "probes")
+
+
+class StoredPackage(NamedTuple):
+    name: str
+    version: str
+    headers_only: bool
+    bytes: int
+    last_used: str
+    reference: str
+
+
+class CacheListing(NamedTuple):
+    """`folders` has the bytes in each of the store's folders."""
+
+    store: Path
+    packages: list[StoredPackage]
+    folders: Mapping[str, int]
+
+
+class VerifyResult(NamedTuple):
+    """What is `damaged` has been removed, and the next build gets it again."""
+
+    intact: list[str]
+    damaged: list[str]
+
+
+class PruneResult(NamedTuple):
+    removed: list[str]
+    freed_bytes: int
+
+
+class TransferResult(NamedTuple):
+    """`place` is the archive or the remote."""
+
+    place: str
+    packages: list[str]
+
+
+@contextmanager
+def _opened(request: Request) -> Iterator[ConanStore]:
+    from buildtool.sdk.conan_store import ConanStore
+
+    shelf = Shelf.of(request.env)
+    with locked(shelf.lock, "the SDK store", request.reporter):
+        try:
+            yield ConanStore(shelf)
+        finally:
+            remove_tree(shelf.scratch)
+
+
+def _folder_sizes(request: Request) -> dict[str, int]:
+    return {name: upkeep.disk_usage(system.cache_dir(request.env) / name) for name in _FOLDERS}
+
+
+def _everything(shelf: Shelf) -> list[str]:
+    if references := sorted(filter(shelf.find, shelf.stored_at())):
+        return references
+    raise MissingError(
+        f"the store in {shelf.root.parent} holds no SDK package",
+        "run `buildtool fetch --profile NAME --set sdk.source=fetch` first",
+    )
+
+
+def cache_list(request: Request | None = None) -> CacheListing:
+    request = request or Request()
+    shelf = Shelf.of(request.env)
+    packages = []
+    for reference, used in sorted(upkeep.last_uses(shelf).items()):
+        if folder := shelf.find(reference):
+            name, version, _, channel = reference.replace("@", "/").split("/")
+            day = datetime.fromtimestamp(used, UTC).date().isoformat()
+            size, headers_only = upkeep.disk_usage(folder), channel.startswith("headers")
+            packages.append(StoredPackage(name, version, headers_only, size, day, reference))
+    return CacheListing(shelf.root.parent, packages, _folder_sizes(request))
+
+
+def cache_verify(request: Request | None = None) -> VerifyResult:
+    request = request or Request()
+    with _opened(request) as conan:
+        return VerifyResult(*upkeep.verify(conan, request.reporter))
+
+
+def cache_prune(
+    request: Request | None = None, *, days: int = DEFAULT_DAYS, everything: bool = False
+) -> PruneResult:
+    """Remove SDK packages that no build was configured with for `days`, and unfinished work.
+
+    With `everything`, the assets and the compile cache go too.
+    """
+    request = request or Request()
+    if days < 0:
+        raise UsageError(f"--days {days}: not a number of days", "give 0 or more")
+    before = sum(_folder_sizes(request).values())
+    with _opened(request) as conan:
+        removed = upkeep.prune(conan, float("-inf") if everything else days)
+        for name in _FOLDERS[1:] if everything else ():
+            remove_tree(system.cache_dir(request.env) / name)
+    return PruneResult(removed, max(0, before - sum(_folder_sizes(request).values())))
+
+
+def cache_export(request: Request | None, archive: str | Path) -> TransferResult:
+    from buildtool.sdk.transfer import export_store
+
+    request, path = request or Request(), Path(archive).absolute()
+    with _opened(request) as conan, request.reporter.task(f"writing {path.name}"):
+        references = _everything(conan.shelf)
+        export_store(conan, references, path)
+    return TransferResult(str(path), references)
+
+
+def cache_import(request: Request | None, archive: str | Path) -> TransferResult:
+    from buildtool.sdk.transfer import import_store
+
+    request, path = request or Request(), Path(archive).absolute()
+    with _opened(request) as conan, request.reporter.task(f"reading {path.name}"):
+        return TransferResult(str(path), import_store(conan, path))
+
+
+def cache_push(request: Request | None = None, url: str | None = None) -> TransferResult:
+    """Upload every SDK package to a Conan remote, by default that of `BUILDTOOL_CONAN_REMOTE`."""
+    from buildtool.redact import redact
+    from buildtool.sdk.remote import push
+
+    request = request or Request()
+    url = url or request.env.get(REMOTE_VARIABLE)
+    if not url:
+        raise UsageError("no Conan remote is named", f"give its address, or set {REMOTE_VARIABLE}")
+    if request.offline:
+        raise UsageError("--offline forbids pushing to a remote", "use `buildtool cache export`")
+    with _opened(request) as conan:
+        references = _everything(conan.shelf)
+        push(conan, url, references, request.reporter)
+    return TransferResult(redact(url), references)

@@ -1,0 +1,61 @@
+"""Pin the SDK in the project, so that a newer buildtool still builds with the same tools."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import NamedTuple
+
+from buildtool.errors import UsageError
+from buildtool.files import write_if_changed
+from buildtool.sdk import catalog
+from buildtool.sdk.pins import LOCK_NAME, Pin, pins_text, read_pins
+from buildtool.workflows.request import Request
+from buildtool.workflows.session import locate_project
+
+
+class LockResult(NamedTuple):
+    """`changes` has a line for each pin that differs from before, or that would."""
+
+    path: Path
+    pins: int
+    changes: list[str]
+
+
+def _change(old: Pin | None, new: Pin | None) -> str:
+    pin = new or old
+    assert pin is not None
+    where = f"{pin.platform}, CUDA {pin.cuda}" if pin.cuda else pin.platform
+    before, after = (side.version if side else "none" for side in (old, new))
+    return f"{pin.part} ({where}): {before} -> {'other archives' if before == after else after}"
+
+
+def lock(
+    request: Request | None = None, *, update: bool = False, check: bool = False
+) -> LockResult:
+    """Add the catalog's pins that the lock lacks, or with `update` replace all by the catalog's.
+
+    With `check`, nothing is written.
+    """
+    request = request or Request()
+    project = locate_project(request)
+    path = project.root / LOCK_NAME
+    if project.shipped and not check:
+        raise UsageError(
+            f"there is no project in or above {project.home} to lock", "name its folder with -C"
+        )
+    try:
+        old = read_pins(path, catalog.layouts()) if path.exists() else {}
+    except UsageError as error:
+        if not update or check:
+            raise
+        request.reporter.warn(f"replacing the lock: {error.cause}")
+        old = {}
+    new = {**catalog.shipped_pins(), **({} if update else old)}
+    changes = [
+        _change(old.get(key), new.get(key))
+        for key in sorted({*old, *new})
+        if old.get(key) != new.get(key)
+    ]
+    if changes and not check:
+        write_if_changed(path, pins_text(new.values(), "`buildtool lock`"))
+    return LockResult(path, len(new), changes)
