@@ -9,7 +9,8 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -23,6 +24,8 @@ Env = Mapping[str, str]
 NOT_STARTED = 127
 TIMED_OUT = 124
 _GRACE_SECONDS = 5
+_POLL_SECONDS = 0.2
+_CHUNK_BYTES = 1 << 16
 
 _running: set[subprocess.Popen[bytes]] = set()
 
@@ -36,6 +39,11 @@ class Outcome(NamedTuple):
     @property
     def ok(self) -> bool:
         return self.returncode == 0
+
+    @property
+    def gist(self) -> str:
+        """The start of the output on one line, for a message."""
+        return " ".join(self.output.split())[:300] or "nothing"
 
 
 def command_line(argv: Argv) -> str:
@@ -53,7 +61,7 @@ def decode(data: bytes) -> str:
     return text.replace("\r\n", "\n")
 
 
-def _stop(child: subprocess.Popen[bytes]) -> None:
+def stop(child: subprocess.Popen[bytes]) -> None:
     """End a program and all that it started, letting build tools clean up first."""
     if sys.platform == "win32":
         with suppress(OSError, subprocess.TimeoutExpired):
@@ -78,12 +86,21 @@ def _stop(child: subprocess.Popen[bytes]) -> None:
 def stop_all() -> None:
     """End every program that any thread has started. For a caller that is being interrupted."""
     for child in list(_running):
-        _stop(child)
+        stop(child)
+
+
+def _no_dialogs() -> None:
+    """Have a program that lacks a DLL end with a status, not wait behind a message box."""
+    if sys.platform == "win32":
+        import msvcrt
+
+        msvcrt.SetErrorMode(msvcrt.GetErrorMode() | msvcrt.SEM_FAILCRITICALERRORS)
 
 
 @contextmanager
-def _started(argv: Argv, cwd: Path | None, env: Env | None) -> Iterator[subprocess.Popen[bytes]]:
+def started(argv: Argv, cwd: Path | None, env: Env | None) -> Iterator[subprocess.Popen[bytes]]:
     """Start a program in a group of its own, and end that group if the caller is interrupted."""
+    _no_dialogs()
     child = subprocess.Popen(
         [str(word) for word in argv],
         cwd=cwd,
@@ -99,10 +116,55 @@ def _started(argv: Argv, cwd: Path | None, env: Env | None) -> Iterator[subproce
         try:
             yield child
         except BaseException:
-            _stop(child)
+            stop(child)
             raise
         finally:
             _running.discard(child)
+
+
+def _can_read(descriptor: int, seconds: float) -> bool:
+    """Whether a pipe has data or has ended. A read that blocks on Windows is deaf to Ctrl-C."""
+    if sys.platform == "win32":
+        import _winapi
+        import msvcrt
+
+        deadline = time.monotonic() + seconds
+        with suppress(BrokenPipeError):
+            while not _winapi.PeekNamedPipe(msvcrt.get_osfhandle(descriptor))[0]:
+                if time.monotonic() >= deadline:
+                    return False
+                time.sleep(0.005)
+        return True
+    import select
+
+    poll = select.poll()
+    poll.register(descriptor, select.POLLIN)
+    return bool(poll.poll(seconds * 1000))
+
+
+def _output(child: subprocess.Popen[bytes], timeout: float | None = None) -> Iterator[bytes]:
+    """All that a program prints. A server that it leaves behind with its pipe is not awaited."""
+    assert child.stdout is not None
+    descriptor, start = child.stdout.fileno(), time.monotonic()
+    while timeout is None or time.monotonic() - start < timeout:
+        ended = child.poll() is not None
+        if _can_read(descriptor, _POLL_SECONDS):
+            if not (data := os.read(descriptor, _CHUNK_BYTES)):
+                child.wait(timeout)
+                return
+            yield data
+        elif ended:
+            return
+    raise subprocess.TimeoutExpired(child.args, timeout)
+
+
+def _lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    rest = b""
+    for chunk in chunks:
+        *lines, rest = (rest + chunk).split(b"\n")
+        yield from lines
+    if rest:
+        yield rest
 
 
 def _cannot_start(argv: Argv, error: OSError) -> MissingError:
@@ -117,8 +179,8 @@ def capture(
 ) -> Outcome:
     """Ask a tool something. One that cannot start or hangs is an outcome too, not an error."""
     try:
-        with _started(argv, cwd, env) as child:
-            data, _ = child.communicate(timeout=timeout)
+        with started(argv, cwd, env) as child:
+            data = b"".join(_output(child, timeout))
     except OSError as error:
         return Outcome(NOT_STARTED, _cannot_start(argv, error).cause)
     except subprocess.TimeoutExpired:
@@ -131,15 +193,15 @@ def stream(
 ) -> Outcome:
     """Run a long step, passing on each line of its output, without secrets, as it comes."""
     lines = []
-    started = False
+    running = False
     try:
-        with _started(argv, cwd, env) as child:
-            started = True
-            for data in child.stdout or ():
+        with started(argv, cwd, env) as child:
+            running = True
+            for data in _lines(_output(child)):
                 lines.append(redact(decode(data).rstrip("\r\n")))
                 on_line(lines[-1])
     except OSError as error:
-        if started:
+        if running:
             raise
         raise _cannot_start(argv, error) from None
     return Outcome(child.returncode, "\n".join(lines))
@@ -178,6 +240,7 @@ def interact(
     argv: Argv, *, cwd: Path | None = None, env: Env | None = None, stdout_to_stderr: bool = False
 ) -> int:
     """Run a program on the user's own terminal and return its status as a shell would."""
+    _no_dialogs()
     try:
         child = subprocess.Popen(
             [str(word) for word in argv], cwd=cwd, env=env, stdout=2 if stdout_to_stderr else None

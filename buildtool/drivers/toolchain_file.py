@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from buildtool.sdk.model import Sdk
+from buildtool.toolchain.cross import Cross
+from buildtool.toolchain.plan import Plan
 from buildtool.toolchain.provide import Toolchain
 
 # How many folders deep in a build a program may lie and still find the SDK by itself.
@@ -26,13 +28,63 @@ def _set(name: str, *values: str | Path) -> str:
 def _options(command: str, condition: str, flags: Iterable[str]) -> Iterator[str]:
     """Options, unlike CMAKE_<LANG>_FLAGS, survive a project or a user that sets its own flags."""
     for flag in flags:
-        yield f'{command}("$<{condition}:{quoted(flag.replace(">", "$<ANGLE-R>"))[1:-1]}>")'
+        text = flag.replace(">", "$<ANGLE-R>").replace(",", "$<COMMA>")
+        yield f'{command}("$<{condition}:{quoted(text)[1:-1]}>")'
+
+
+def _cached(name: str, value: str | Path) -> str:
+    return f'set({name} {quoted(value)} CACHE STRING "")'
+
+
+def _cross(toolchain: Toolchain, cross: Cross) -> Iterator[str]:
+    yield _set("CMAKE_SYSTEM_NAME", cross.platform.cmake_system)
+    yield _set("CMAKE_SYSTEM_PROCESSOR", cross.platform.processor)
+    if cross.emulator:
+        yield _set("CMAKE_CROSSCOMPILING_EMULATOR", *toolchain.emulator)
+    # Libraries come from the platform's root, the SDK and the user's prefixes; programs from here.
+    roots = [quoted(root) for root in (cross.root, toolchain.sdk and toolchain.sdk.root) if root]
+    yield 'cmake_path(CONVERT "$ENV{CMAKE_PREFIX_PATH}" TO_CMAKE_PATH_LIST _prefixes)'
+    roots += ["${CMAKE_PREFIX_PATH}", "${_prefixes}"]
+    yield f"list(APPEND CMAKE_FIND_ROOT_PATH {' '.join(roots)})"
+    yield _set("CMAKE_FIND_ROOT_PATH_MODE_PROGRAM", "NEVER")
+    for kind in ("LIBRARY", "INCLUDE", "PACKAGE"):
+        yield _set(f"CMAKE_FIND_ROOT_PATH_MODE_{kind}", "ONLY")
+
+
+def _platform(toolchain: Toolchain) -> Iterator[str]:
+    plan = toolchain.plan
+    if plan.cross:
+        yield from _cross(toolchain, plan.cross)
+    yield from (_cached(name, value) for name, value in plan.generator.variables.items())
+    if plan.compiler.family == "msvc":
+        # Debug information goes in each object: ccache cannot keep one that shares a .pdb file.
+        yield _set("CMAKE_POLICY_DEFAULT_CMP0141", "NEW")
+        yield _cached(
+            "CMAKE_MSVC_DEBUG_INFORMATION_FORMAT", "$<$<CONFIG:Debug,RelWithDebInfo>:Embedded>"
+        )
+    if not plan.target_platform.startswith("windows"):
+        # An installed program finds the libraries beside it, wherever the prefix is moved.
+        itself = "@loader_path" if plan.target_platform.startswith("macos") else "$ORIGIN"
+        yield _cached("CMAKE_INSTALL_RPATH", f"{itself}/../lib")
+
+
+def _openmp(plan: Plan) -> Iterator[str]:
+    if plan.openmp_library is None:
+        yield _set("CMAKE_DISABLE_FIND_PACKAGE_OpenMP", "ON")
+    elif plan.openmp_library.folders:
+        include, lib = plan.openmp_library.folders
+        yield f"list(APPEND CMAKE_INCLUDE_PATH {quoted(include)})"
+        yield f"list(APPEND CMAKE_LIBRARY_PATH {quoted(lib)})"
+    elif plan.is_mingw:
+        # By their names, so that `-static` applies. CMake would find the DLLs' import libraries.
+        yield from (_cached(f"OpenMP_{name}_LIBRARY", name) for name in ("gomp", "pthread"))
 
 
 def _compilers(toolchain: Toolchain) -> Iterator[str]:
-    if toolchain.cc:
-        yield _set("CMAKE_C_COMPILER", toolchain.cc)
-    yield _set("CMAKE_CXX_COMPILER", toolchain.cxx)
+    if not toolchain.plan.generator.is_visual_studio:
+        if toolchain.cc:
+            yield _set("CMAKE_C_COMPILER", toolchain.cc)
+        yield _set("CMAKE_CXX_COMPILER", toolchain.cxx)
     if gcc := toolchain.sdk and toolchain.sdk.gcc:
         yield f'set(CMAKE_AR {quoted(gcc.ar)} CACHE FILEPATH "")'
         yield f'set(CMAKE_RANLIB {quoted(gcc.ranlib)} CACHE FILEPATH "")'
@@ -41,13 +93,15 @@ def _compilers(toolchain: Toolchain) -> Iterator[str]:
             yield _set(f"CMAKE_{language}_COMPILER_LAUNCHER", *toolchain.launcher)
     yield from _options("add_compile_options", "$<COMPILE_LANGUAGE:C,CXX>", toolchain.compile_flags)
     yield from _options("add_link_options", "HOST_LINK", toolchain.link_flags)
-    if not toolchain.plan.openmp:
-        yield _set("CMAKE_DISABLE_FIND_PACKAGE_OpenMP", "ON")
 
 
 def _cuda(toolchain: Toolchain, sdk: Sdk, nvcc: Path) -> Iterator[str]:
-    yield _set("CMAKE_CUDA_COMPILER", nvcc)
-    yield _set("CMAKE_CUDA_HOST_COMPILER", toolchain.cxx)
+    if not toolchain.plan.generator.is_visual_studio:
+        yield _set("CMAKE_CUDA_COMPILER", nvcc)
+        yield _set("CMAKE_CUDA_HOST_COMPILER", toolchain.cxx)
+    if toolchain.nvcc_flags:
+        # Not options, which CMake's own first compiles would not get.
+        yield _set("CMAKE_CUDA_FLAGS_INIT", " ".join(toolchain.nvcc_flags))
     yield _set("CUDAToolkit_ROOT", sdk.root)
     names = ";".join(toolchain.plan.architectures)
     yield f'set(CMAKE_CUDA_ARCHITECTURES "{names}" CACHE STRING "GPU architectures")'
@@ -64,8 +118,7 @@ def _run_paths(sdk: Sdk, build_dir: Path) -> Iterator[str]:
             yield str(folder)
 
 
-def _sdk(sdk: Sdk, build_dir: Path) -> Iterator[str]:
-    yield f"list(PREPEND CMAKE_PREFIX_PATH {quoted(sdk.root)})"
+def _shared_objects(sdk: Sdk, build_dir: Path) -> Iterator[str]:
     yield f"list(APPEND CMAKE_BUILD_RPATH {' '.join(map(quoted, _run_paths(sdk, build_dir)))})"
     # CMake keeps implicit folders off the run path, where a stub would hide the real library.
     stubs = dict.fromkeys([*sdk.link_dirs, *(folder.resolve() for folder in sdk.link_dirs)])
@@ -76,12 +129,16 @@ def toolchain_text(toolchain: Toolchain, build_dir: Path) -> str:
     lines = [
         "# Written by buildtool. Change the settings, not this file.",
         "include_guard(GLOBAL)",
+        *_platform(toolchain),
         *_compilers(toolchain),
-        # An installed program finds the libraries beside it, wherever the prefix is moved.
-        'set(CMAKE_INSTALL_RPATH "$ORIGIN/../lib" CACHE STRING "Run path of installed programs")',
+        *_openmp(toolchain.plan),
     ]
     if sdk := toolchain.sdk:
-        lines += _sdk(sdk, build_dir)
+        lines.append(f"list(PREPEND CMAKE_PREFIX_PATH {quoted(sdk.root)})")
+        if toolchain.plan.target_platform.startswith("linux"):
+            lines += _shared_objects(sdk, build_dir)
+        else:
+            lines.append(f"list(PREPEND CMAKE_LIBRARY_PATH {' '.join(map(quoted, sdk.link_dirs))})")
         if sdk.nvcc:
             lines += _cuda(toolchain, sdk, sdk.nvcc)
     return "\n".join(lines) + "\n"

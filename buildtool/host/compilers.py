@@ -12,6 +12,7 @@ from buildtool import process
 from buildtool.errors import MissingError
 from buildtool.host import system
 from buildtool.host.tools import Version, version_text
+from buildtool.host.visual_studio import Installation
 
 # How a C++ compiler's name differs from that of the C compiler beside it.
 _NAME_PAIRS = (("clang++", "clang"), ("g++", "gcc"), ("c++", "cc"), ("icpx", "icx"), ("cxx", "cc"))
@@ -20,15 +21,35 @@ _VERSION_MACROS = {
     "clang": ("__clang_major__", "__clang_minor__", "__clang_patchlevel__"),
     "gcc": ("__GNUC__", "__GNUC_MINOR__", "__GNUC_PATCHLEVEL__"),
 }
+_SYSTEM_MACROS = {"_WIN32": "windows", "__APPLE__": "macos", "__linux__": "linux"}
+_PROCESSOR_MACROS = {"__x86_64__": "x86_64", "__aarch64__": "aarch64"}
+
+
+class Toolset(NamedTuple):
+    """One MSVC. `variables` are what its developer prompt adds, and empty if that one is open.
+
+    `oldest_cuda` is its standard library's demand. `inputs` change when its installation does.
+    """
+
+    name: str
+    installation: Installation | None
+    variables: Mapping[str, str]
+    oldest_cuda: Version
+    inputs: tuple[Path, ...] = ()
 
 
 class Compiler(NamedTuple):
-    """A C++ compiler and its C twin, if it has one. Both are None for one yet to be fetched."""
+    """A C++ compiler and its C twin, if it has one. Both are None for one yet to be fetched.
+
+    `target` is the platform that it compiles for, such as `linux-aarch64`, or empty if unknown.
+    """
 
     family: str
     version: Version
     cxx: Path | None
     cc: Path | None
+    target: str = ""
+    toolset: Toolset | None = None
 
     @property
     def pinned(self) -> bool:
@@ -53,6 +74,12 @@ def cxx_beside(compiler: Path) -> Path:
     return _twin(compiler, tuple((cc, cxx) for cxx, cc in _NAME_PAIRS)) or compiler
 
 
+def _target(macros: Mapping[str, str]) -> str:
+    tables = (_SYSTEM_MACROS, _PROCESSOR_MACROS)
+    parts = [name for table in tables for macro, name in table.items() if macro in macros]
+    return "-".join(parts) if len(parts) == 2 else ""
+
+
 def identify(cxx: Path, env: Mapping[str, str]) -> Compiler:
     """Ask a compiler what it is: its name may be anything."""
     answer = process.capture([cxx, "-dM", "-E", "-x", "c++", os.devnull], env=env)
@@ -60,9 +87,16 @@ def identify(cxx: Path, env: Mapping[str, str]) -> Compiler:
     for family, names in _VERSION_MACROS.items():
         if answer.ok and all(name in macros for name in names):
             version = tuple(int(macros[name]) for name in names)
-            return Compiler(family, version, cxx, _twin(cxx, _NAME_PAIRS))
-    said = " ".join(answer.output.split())[:300] or "nothing"
-    raise MissingError(f"{cxx} is not a working C++ compiler; it said: {said}")
+            return Compiler(family, version, cxx, _twin(cxx, _NAME_PAIRS), _target(macros))
+    raise MissingError(f"{cxx} is not a working C++ compiler; it said: {answer.gist}")
+
+
+def own_library(compiler: Compiler, name: str, env: Mapping[str, str]) -> Path | None:
+    """The file of this name that gcc or clang would link."""
+    if compiler.cxx is None:
+        return None
+    said = process.capture([compiler.cxx, f"-print-file-name={name}"], env=env).output.strip()
+    return Path(said).resolve() if os.path.isabs(said) and os.path.isfile(said) else None
 
 
 def _candidates(env: Mapping[str, str]) -> Iterator[Path]:
@@ -78,10 +112,20 @@ def _candidates(env: Mapping[str, str]) -> Iterator[Path]:
     yield from (path for _, path in sorted(numbered, key=lambda item: -item[0]))
 
 
-def find_compilers(env: Mapping[str, str]) -> Iterator[Compiler]:
-    """The working compilers on the PATH: plain names in its order, then `g++-N`, newest first."""
+def _cross_candidates(triple: str, env: Mapping[str, str]) -> Iterator[Path]:
+    for folder in system.search_path(env):
+        # Debian's other MinGW has no std::thread.
+        yield from (folder / f"{triple}-{name}" for name in ("g++-posix", *_PLAIN_NAMES))
+        yield from sorted(folder.glob(f"{triple}-g++-[0-9]*"), reverse=True)
+
+
+def find_compilers(env: Mapping[str, str], triple: str = "") -> Iterator[Compiler]:
+    """The working compilers on the PATH: plain names in its order, then `g++-N`, newest first.
+
+    With a `triple`, the cross compilers whose names start with it.
+    """
     seen = set()
-    for path in _candidates(env):
+    for path in _cross_candidates(triple, env) if triple else _candidates(env):
         real = os.path.realpath(path)
         # A folder of ccache's links holds no compilers, only stand-ins for later ones.
         if os.path.isfile(real) and real not in seen and Path(real).stem != "ccache":

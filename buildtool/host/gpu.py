@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from buildtool import process
-from buildtool.host import memo, system
+from buildtool.host import memo, system, wsl
 from buildtool.host.tools import Version, parse_version
 
 _QUERY = "--query-gpu=index,uuid,driver_version,compute_cap,name"
@@ -43,7 +43,10 @@ class Gpus(NamedTuple):
 
 
 def _nvidia_smi(env: Mapping[str, str]) -> Path | None:
-    return system.find_program("nvidia-smi", env)
+    on_path = system.find_program("nvidia-smi", env)
+    if on_path is None and (subsystem := wsl.detect()):
+        return system.find_program("nvidia-smi", {"PATH": str(subsystem.driver)})
+    return on_path
 
 
 def fingerprint(env: Mapping[str, str]) -> list[str]:

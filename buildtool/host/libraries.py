@@ -2,21 +2,41 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from buildtool import process
+from buildtool.host.compilers import Compiler
+
+# Where Homebrew, on each kind of Mac, and MacPorts keep libomp's header and library.
+LIBOMP_PLACES = (
+    (Path("/opt/homebrew/opt/libomp/include"), Path("/opt/homebrew/opt/libomp/lib")),
+    (Path("/usr/local/opt/libomp/include"), Path("/usr/local/opt/libomp/lib")),
+    (Path("/opt/local/include/libomp"), Path("/opt/local/lib/libomp")),
+)
 
 
 class Library(NamedTuple):
+    """`flags` are for gcc and clang. `folders` have its header and itself, if they are special."""
+
     header: str
     call: str
     flags: tuple[str, ...]
+    msvc_flags: tuple[str, ...]
+    folders: tuple[Path, Path] | None = None
 
 
-OPENMP = Library("omp.h", "omp_get_max_threads()", ("-fopenmp",))
-OPENBLAS = Library("cblas.h", "cblas_sdot(0, 0, 1, 0, 1)", ("-lopenblas",))
+OPENMP = Library("omp.h", "omp_get_max_threads()", ("-fopenmp",), ("-openmp",))
+OPENBLAS = Library("cblas.h", "cblas_sdot(0, 0, 1, 0, 1)", ("-lopenblas",), ("openblas.lib",))
+
+
+def apple_openmps() -> Iterator[Library]:
+    """Apple's clang compiles OpenMP, but has no library for it and refuses `-fopenmp`."""
+    for include, lib in LIBOMP_PLACES:
+        if (include / "omp.h").is_file():
+            flags = ("-Xclang", "-fopenmp", f"-I{include}", f"-L{lib}", "-lomp")
+            yield OPENMP._replace(flags=flags, folders=(include, lib))
 
 
 def calling(libraries: Sequence[Library]) -> str:
@@ -32,11 +52,25 @@ def try_compile(
     """Compile and link `source`, saved as `name`, in a scratch folder. Nothing is run."""
     import tempfile
 
-    with tempfile.TemporaryDirectory(prefix="buildtool-probe-") as folder:
+    with tempfile.TemporaryDirectory(prefix="buildtool-", ignore_cleanup_errors=True) as folder:
         Path(folder, name).write_text(source, encoding="utf-8")
         return process.capture([*command, name, *flags], cwd=Path(folder), env=env, timeout=600)
 
 
-def links(cxx: Path, library: Library, flags: Sequence[str], env: Mapping[str, str]) -> bool:
-    """`flags` are those that every compile and link will get."""
-    return try_compile([cxx], "probe.cpp", calling([library]), [*flags, *library.flags], env).ok
+def try_link(
+    compiler: Compiler,
+    libraries: Sequence[Library],
+    compile_flags: Sequence[str],
+    link_flags: Sequence[str],
+    env: Mapping[str, str],
+) -> process.Outcome:
+    """Build a program that calls each library, with the flags that every build will get."""
+    assert compiler.cxx is not None
+    if compiler.family == "msvc":
+        own = [flag for library in libraries for flag in library.msvc_flags]
+        flags = ["-nologo", "-EHsc", "-MD", *compile_flags, *own, "-link", *link_flags]
+    else:
+        own = [flag for library in libraries for flag in library.flags]
+        flags = [*compile_flags, *link_flags, *own]
+    source = "#include <new>\n" + calling(libraries)
+    return try_compile([compiler.cxx], "probe.cpp", source, flags, env)

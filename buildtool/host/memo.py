@@ -22,12 +22,16 @@ def file_state(path: Path | str) -> str:
 
 
 def remembered(
-    key: object, env: Mapping[str, str], ask: Callable[[], process.Outcome]
+    key: object,
+    env: Mapping[str, str],
+    ask: Callable[[], process.Outcome],
+    still_true: Callable[[str], bool] = lambda _: True,
 ) -> process.Outcome:
     """Ask once. A failure is never kept, because its cure may be anything."""
     path = system.cache_dir(env) / "probes" / short_digest(repr(key))
-    with suppress(OSError):
-        return process.Outcome(0, process.decode(path.read_bytes()))
+    with suppress(OSError, ValueError):
+        if still_true(output := process.decode(path.read_bytes())):
+            return process.Outcome(0, output)
     outcome = ask()
     if outcome.ok:
         # A read-only store only makes the next run ask again.

@@ -7,6 +7,8 @@ import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from buildtool.host import wsl
+
 OS = {"win32": "windows", "darwin": "macos"}.get(sys.platform, "linux")
 EXE = ".exe" if OS == "windows" else ""
 LIBRARY_PATH_VARIABLE = {"windows": "PATH", "macos": "DYLD_LIBRARY_PATH"}.get(OS, "LD_LIBRARY_PATH")
@@ -49,9 +51,11 @@ def cache_dir(env: Mapping[str, str] = os.environ) -> Path:
 
 
 def search_path(env: Mapping[str, str]) -> list[Path]:
-    """The folders in which tools are looked for, in order."""
-    folders = (folder.strip('"') for folder in env.get("PATH", "").split(os.pathsep))
-    return [Path(folder).absolute() for folder in dict.fromkeys(folders) if folder]
+    """The folders in which tools are looked for, in order. Under WSL, none of Windows'."""
+    names = (name.strip('"') for name in env.get("PATH", "").split(os.pathsep))
+    folders = [Path(name).absolute() for name in dict.fromkeys(names) if name]
+    subsystem = wsl.detect()
+    return [folder for folder in folders if not (subsystem and subsystem.is_windows(folder))]
 
 
 def find_programs(name: str, env: Mapping[str, str]) -> Iterator[Path]:

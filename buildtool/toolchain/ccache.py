@@ -25,6 +25,13 @@ def choose_ccache(settings: Settings, env: Mapping[str, str]) -> tuple[Path | No
                 "set ccache=true, or leave ccache.remote empty",
             )
         return None, f"turned off by {settings['ccache'].origin}"
+    if settings.text("generator") == "visual-studio":
+        if settings.on("ccache") or shared:
+            raise UsageError(
+                f"{settings.cite('generator')} cannot use the compile cache",
+                "use generator=ninja-multi, or leave ccache and ccache.remote unset",
+            )
+        return None, "MSBuild cannot use it"
     if tool := find_tool("ccache", env, _OLDEST):
         return tool.path, f"ccache {version_text(tool.version)} is installed"
     absence = f"ccache {version_text(_OLDEST)} or newer was not found"

@@ -15,6 +15,7 @@ from buildtool.host.toolkits import HostLimits, InstalledToolkit
 from buildtool.host.tools import Version, version_text
 from buildtool.sdk import catalog
 from buildtool.sdk.compatibility import CudaRelease, limits
+from buildtool.toolchain import msvc
 from buildtool.toolchain.architectures import Architectures, number
 from buildtool.toolchain.compiler import CompilerChoice, NoCompilerError, Objection
 
@@ -109,8 +110,12 @@ def _misfit(toolkit: Toolkit, architectures: Architectures, driver: Version) -> 
     return ""
 
 
-def _too_new(toolkit: Toolkit, compiler: Compiler) -> str:
+def _unfit_host(toolkit: Toolkit, compiler: Compiler) -> str:
     allowed = toolkit.host_limits
+    if compiler.family == "msvc":
+        return msvc.misfit(compiler, toolkit.release, allowed.msvc)
+    if system.OS == "windows":
+        return "cannot serve nvcc, which takes only MSVC on Windows"
     newest = {"gcc": allowed.max_gcc, "clang": allowed.max_clang}.get(compiler.family)
     if newest is not None and compiler.version[0] > newest:
         return (
@@ -157,7 +162,9 @@ def choose_cuda(
             continue
         if not (problem := _misfit(toolkit, architectures, driver)):
             try:
-                compiler = choose_compiler((lambda _: "") if forced else partial(_too_new, toolkit))
+                compiler = choose_compiler(
+                    (lambda _: "") if forced else partial(_unfit_host, toolkit)
+                )
             except NoCompilerError as error:
                 no_compiler, problem = no_compiler or error, "has no host compiler that fits"
             else:

@@ -23,6 +23,7 @@ FLAG_VARIABLES = (
     "LIBRARY_PATH",
     "LD_RUN_PATH",
     "CMAKE_PREFIX_PATH",
+    *(("CL", "_CL_", "LINK", "_LINK_") if os.name == "nt" else ()),
 )
 # CMake or nvcc would obey these behind the back of the setting that covers the same thing.
 _REPLACED_BY_SETTING = {
@@ -32,6 +33,10 @@ _REPLACED_BY_SETTING = {
     "CMAKE_BUILD_TYPE": "build-type",
     "CMAKE_CONFIGURATION_TYPES": "build-type",
     "CMAKE_GENERATOR": "generator",
+    "CMAKE_GENERATOR_INSTANCE": "compiler",
+    "CMAKE_GENERATOR_PLATFORM": "compiler",
+    "CMAKE_GENERATOR_TOOLSET": "compiler",
+    "CMAKE_CROSSCOMPILING_EMULATOR": "cross",
     "CMAKE_TOOLCHAIN_FILE": "compiler",
     "CMAKE_C_COMPILER_LAUNCHER": "ccache",
     "CMAKE_CXX_COMPILER_LAUNCHER": "ccache",
@@ -48,7 +53,7 @@ CONSULTED = (
     "CUDA_HOME",
     "CUDA_PATH",
     "CUDA_ROOT",
-    "CUDAToolkit_ROOT",
+    "CUDATOOLKIT_ROOT" if os.name == "nt" else "CUDAToolkit_ROOT",
     "CUDNN_HOME",
     "CUDNN_PATH",
     "CUDNN_ROOT",
@@ -57,6 +62,7 @@ CONSULTED = (
     "BUILDTOOL_CUDA_DIRS",
     "CCACHE_DIR",
     "PYTHONPATH",
+    *(("INCLUDE", "LIB", "VCINSTALLDIR", "VSLANG") if os.name == "nt" else ()),
 )
 
 

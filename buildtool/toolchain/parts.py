@@ -11,6 +11,7 @@ from buildtool.host import libraries, system
 from buildtool.host.compilers import Compiler
 from buildtool.host.libraries import Library
 from buildtool.sdk import catalog
+from buildtool.toolchain import cross
 
 # Whether the chosen compiler links a library that this machine has.
 Links = Callable[[Library], bool]
@@ -41,21 +42,26 @@ def listed_parts(settings: Settings, manifest: Manifest) -> list[str]:
 
 def choose_openmp(
     settings: Settings, compiler: Compiler, links: Links
-) -> tuple[bool, list[str], str]:
-    """Whether OpenMP is on, the parts that it needs, and the reason."""
+) -> tuple[Library | None, list[str], str]:
+    """The OpenMP to use if it is on, the parts that it needs, and the reason."""
     if settings["openmp"].value is False:
-        return False, [], f"turned off by {settings['openmp'].origin}"
+        return None, [], f"turned off by {settings['openmp'].origin}"
     source = settings.text("sdk.source")
     is_clang = compiler.family == "clang"
-    if compiler.pinned or (not (is_clang and source == "fetch") and links(libraries.OPENMP)):
-        return True, [], "the compiler has its own"
+    can_fetch = is_clang and system.OS == "linux" and not cross.cross_platform(settings)
+    if compiler.pinned or (not (can_fetch and source == "fetch") and links(libraries.OPENMP)):
+        return libraries.OPENMP, [], "the compiler has its own"
+    if is_clang and system.OS == "macos":
+        for library in filter(links, libraries.apple_openmps()):
+            return library, [], "through the libomp of Homebrew or MacPorts"
     if not settings.on("openmp"):
-        return False, [], "the compiler has none"
-    if is_clang and source != "system":
-        return True, ["libomp"], "through the SDK's libomp"
+        return None, [], "the compiler has none"
+    if can_fetch and source != "system":
+        return libraries.OPENMP, ["libomp"], "through the SDK's libomp"
+    package = {"clang": "libomp", "gcc": "libgomp", "msvc": "the Windows SDK"}[compiler.family]
     raise MissingError(
         f"{settings.cite('openmp')}: {compiler} cannot link an OpenMP program",
-        f"install {'libomp' if is_clang else 'libgomp'}, or use --set openmp=false",
+        f"install {package}, or use --set openmp=false",
     )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple, cast
@@ -11,14 +12,14 @@ from buildtool.config.project import Project
 from buildtool.config.schema import Value
 from buildtool.config.settings import Settings
 from buildtool.errors import MissingError
-from buildtool.host import libraries, system
+from buildtool.host import libraries, system, wsl
 from buildtool.host.compilers import Compiler
 from buildtool.host.gpu import find_gpus
 from buildtool.host.toolkits import find_toolkits
 from buildtool.host.tools import Tool
 from buildtool.sdk.model import Needs, SdkPlan, Source
 from buildtool.sdk.resolve import resolve
-from buildtool.toolchain import parts
+from buildtool.toolchain import cross, msvc, parts
 from buildtool.toolchain.architectures import choose_architectures
 from buildtool.toolchain.ccache import choose_ccache
 from buildtool.toolchain.compiler import (
@@ -27,6 +28,7 @@ from buildtool.toolchain.compiler import (
     choose_compiler,
     variables_naming,
 )
+from buildtool.toolchain.cross import Cross
 from buildtool.toolchain.cuda import CudaChoice, choose_cuda
 from buildtool.toolchain.environment import Changes, Inherited, sort_variables
 from buildtool.toolchain.generator import Generator, choose_cmake, choose_generator
@@ -50,14 +52,29 @@ class Plan(NamedTuple):
     compiler: Compiler
     cmake: Tool
     generator: Generator
-    openmp: bool
+    openmp_library: libraries.Library | None
+    cross: Cross | None
     cuda: CudaChoice | None
     sdk: SdkPlan | None
     ccache: Path | None
     inherited: Inherited
+    build_env: Changes
     reasons: Mapping[str, str]
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
+
+    @property
+    def openmp(self) -> bool:
+        return self.openmp_library is not None
+
+    @property
+    def target_platform(self) -> str:
+        """The platform on which the programs run, such as `windows-x86_64`."""
+        return cross.target_platform(self.wanted.settings)
+
+    @property
+    def is_mingw(self) -> bool:
+        return self.compiler.family == "gcc" and self.target_platform.startswith("windows")
 
     @property
     def architectures(self) -> tuple[str, ...]:
@@ -74,9 +91,14 @@ class Plan(NamedTuple):
 
 def check_system(profile: Profile) -> None:
     if profile.os not in ("", system.OS):
+        instead = {
+            ("windows", "linux"): "MSVC runs only on Windows, but --profile cross-windows makes "
+            "Windows programs here with MinGW; ",
+            ("linux", "windows"): "use it inside WSL2; ",
+        }.get((profile.os, system.OS), "")
         raise MissingError(
             f"profile {profile.name} is for {profile.os}, and this is {system.OS}",
-            "`buildtool profiles` lists those that work here",
+            f"{instead}`buildtool profiles` lists those that work here",
         )
 
 
@@ -104,7 +126,7 @@ def _plan_sdk(wanted: Wanted, names: list[str], cuda: CudaChoice | None) -> SdkP
     if not names and not cuda:
         return None
     needs = Needs(
-        platform=system.platform(),
+        platform=cross.target_platform(wanted.settings),
         parts=tuple(dict.fromkeys(names)),
         cuda=(cuda.toolkit.installed or cuda.toolkit.release) if cuda else None,
         source=cast(Source, wanted.settings.text("sdk.source")),
@@ -115,28 +137,55 @@ def _plan_sdk(wanted: Wanted, names: list[str], cuda: CudaChoice | None) -> SdkP
 
 
 def _check_mpi(wanted: Wanted) -> None:
-    if wanted.settings.on("mpi") and not system.find_program("mpicxx", wanted.env):
+    program, cure = "mpicxx", "on Debian and Ubuntu: apt install libopenmpi-dev"
+    if system.OS == "windows":
+        program, cure = "mpiexec", "Microsoft MPI and its SDK"
+    if wanted.settings.on("mpi") and not system.find_program(program, wanted.env):
         raise MissingError(
-            f"{wanted.settings.cite('mpi')}: mpicxx is not on PATH",
-            "install MPI (on Debian and Ubuntu: apt install libopenmpi-dev), or load its module",
+            f"{wanted.settings.cite('mpi')}: {program} is not on PATH",
+            f"install MPI ({cure}), or load its module",
         )
+
+
+def _inherited(compiler: Compiler, env: Mapping[str, str]) -> Inherited:
+    inherited = sort_variables(env, variables_naming(compiler, env), compiler.pinned)
+    foreign = msvc.foreign_variables(compiler.toolset, env) if compiler.toolset else {}
+    return inherited._replace(dropped={**inherited.dropped, **foreign})
+
+
+def _build_env(
+    compiler: Compiler, inherited: Inherited, target: Cross | None, env: Mapping[str, str]
+) -> Changes:
+    changes = msvc.prompt(compiler.toolset, env) if compiler.toolset else Changes()
+    assign = dict(changes.assign)
+    if wsl.detect():
+        # CMake looks for libraries and programs around every folder on PATH.
+        assign["PATH"] = os.pathsep.join(map(str, system.search_path(env)))
+    if target and target.root and "PKG_CONFIG_LIBDIR" not in env:
+        assign["PKG_CONFIG_LIBDIR"] = str(target.root / "lib/pkgconfig")
+    return changes._replace(assign=assign, drop=(*inherited.dropped, "CC", "CXX", "CUDACXX"))
 
 
 def make_plan(wanted: Wanted, objection: Objection = lambda _: "") -> Plan:
     """Choose everything. `objection` rules out compilers that a probe has shown to fail."""
     settings, env = wanted.settings, wanted.env
     check_system(wanted.profile)
+    cross.check_settings(settings)
     _check_mpi(wanted)
     listed = parts.listed_parts(settings, wanted.project.manifest)
     cuda, (compiler, compiler_reason, passed_over) = _compiler_and_cuda(wanted, objection)
-    inherited = sort_variables(env, variables_naming(compiler, env), compiler.pinned)
+    if compiler.toolset:
+        msvc.check_sanitizers(settings)
+    inherited = _inherited(compiler, env)
+    target = cross.choose_cross(settings, compiler, env)
+    build_env = _build_env(compiler, inherited, target, env)
+    tool_env = build_env.apply(env)
 
     def links(library: libraries.Library) -> bool:
-        tool_env = Changes(drop=tuple(inherited.dropped)).apply(env)
         # The flags may be what finds a library. If they are what breaks it, the probe says so.
-        attempts = {tuple(inherited.flags("CXXFLAGS", "LDFLAGS")): None, (): None}
-        cxx = compiler.cxx
-        return cxx is not None and any(libraries.links(cxx, library, f, tool_env) for f in attempts)
+        given = (inherited.flags("CXXFLAGS"), inherited.flags("LDFLAGS"))
+        attempts = [given, ([], [])] if any(given) else [given]
+        return any(libraries.try_link(compiler, [library], *f, tool_env).ok for f in attempts)
 
     openmp, openmp_parts, openmp_reason = parts.choose_openmp(settings, compiler, links)
     blas_parts, blas_reason = parts.choose_blas(settings, compiler, links)
@@ -146,9 +195,13 @@ def make_plan(wanted: Wanted, objection: Objection = lambda _: "") -> Plan:
         "openmp": openmp_reason,
         "blas": blas_reason,
         "ccache": ccache_reason,
+        "cross": target.reason if target else "",
     }
     notes = [f"using {compiler}", *passed_over]
+    warnings = [target.reason] if target and not target.emulator else []
     if cuda:
+        warnings += cuda.warnings
+        warnings += msvc.long_path_warning(tool_env) if compiler.toolset else []
         reasons["cuda"] = "; ".join([cuda.reason, *cuda.others])
         reasons["cuda_architectures"] = cuda.architectures.reason
         names = ", ".join(cuda.architectures.names)
@@ -160,13 +213,17 @@ def make_plan(wanted: Wanted, objection: Objection = lambda _: "") -> Plan:
         wanted=wanted,
         compiler=compiler,
         cmake=choose_cmake(env),
-        generator=choose_generator(settings, env),
-        openmp=openmp,
+        generator=choose_generator(
+            settings, compiler, cuda.toolkit.installed if cuda else None, env
+        ),
+        openmp_library=openmp,
+        cross=target,
         cuda=cuda,
         sdk=_plan_sdk(wanted, names_of_parts, cuda),
         ccache=ccache,
         inherited=inherited,
+        build_env=build_env,
         reasons={choice: reason for choice, reason in reasons.items() if reason},
         notes=tuple(notes),
-        warnings=cuda.warnings if cuda else (),
+        warnings=tuple(warnings),
     )

@@ -8,6 +8,8 @@ from buildtool import process
 from buildtool.errors import MissingError
 from buildtool.host import libraries, memo, system
 from buildtool.host.tools import version_text
+from buildtool.toolchain import msvc
+from buildtool.toolchain.compiler import pinned_compiler
 from buildtool.toolchain.provide import Toolchain
 
 _KERNEL = """
@@ -38,24 +40,23 @@ def gencode(name: str) -> str:
 def _libraries(toolchain: Toolchain) -> list[libraries.Library]:
     plan = toolchain.plan
     blas = [libraries.OPENBLAS] if plan.wanted.settings.text("blas") == "openblas" else []
-    return [*([libraries.OPENMP] if plan.openmp else []), *blas]
+    return [*([plan.openmp_library] if plan.openmp_library else []), *blas]
 
 
 def _host_probe(toolchain: Toolchain, env: process.Env) -> process.Outcome:
-    used = _libraries(toolchain)
-    flags = [
-        *toolchain.plan.inherited.flags("CXXFLAGS", "LDFLAGS"),
-        *toolchain.compile_flags,
-        *toolchain.link_flags,
-        *(flag for library in used for flag in library.flags),
-    ]
-    source = "#include <new>\n" + libraries.calling(used)
-    return libraries.try_compile([toolchain.cxx], "probe.cpp", source, flags, env)
+    plan = toolchain.plan
+    return libraries.try_link(
+        plan.compiler._replace(cxx=toolchain.cxx),
+        _libraries(toolchain),
+        [*plan.inherited.flags("CXXFLAGS"), *toolchain.compile_flags],
+        [*plan.inherited.flags("LDFLAGS"), *toolchain.link_flags],
+        env,
+    )
 
 
 def _cuda_probe(toolchain: Toolchain, nvcc: Path, env: process.Env) -> process.Outcome:
     plan = toolchain.plan
-    command: process.Argv = [nvcc, "-ccbin", toolchain.cxx, "-c"]
+    command: process.Argv = [nvcc, "-ccbin", toolchain.cxx, *toolchain.nvcc_flags, "-c"]
     flags = [*plan.inherited.flags("CUDAFLAGS"), *map(gencode, plan.architectures)]
     return libraries.try_compile(command, "probe.cu", _KERNEL, flags, env)
 
@@ -68,13 +69,18 @@ def _flags_cure(toolchain: Toolchain) -> str:
 def _host_failure(toolchain: Toolchain, output: str) -> ProbeError:
     plan = toolchain.plan
     summary = f"{plan.compiler} cannot build a trivial program"
+    if plan.compiler.toolset:
+        part = "AddressSanitizer" if plan.wanted.settings.words("sanitize") else "a Windows SDK"
+        return ProbeError(summary, output, f"{_flags_cure(toolchain)}add {part}: {msvc.INSTALL}")
     if plan.wanted.settings.words("sanitize"):
         return ProbeError(
             f"{summary} with {plan.wanted.settings.cite('sanitize')}",
             output,
             "install the compiler's sanitizer libraries (libasan and libubsan, or libclang-rt-dev)",
         )
-    cure = "install its C++ standard library, or use --set compiler=pinned"
+    cure = "install its C++ standard library"
+    if pinned_compiler(plan.wanted.settings):
+        cure += ", or use --set compiler=pinned"
     return ProbeError(summary, output, _flags_cure(toolchain) + cure)
 
 
@@ -89,10 +95,11 @@ def _cuda_failure(toolchain: Toolchain, output: str) -> ProbeError:
             output,
             "use --set compiler=pinned, which brings an older glibc's headers with it",
         )
+    pinned = "--set compiler=pinned, or " if pinned_compiler(plan.wanted.settings) else ""
     return ProbeError(
         f"{toolkit} cannot compile a trivial kernel with {plan.compiler}",
         output,
-        _flags_cure(toolchain) + "try --set compiler=pinned, or --set sdk.source=fetch",
+        f"{_flags_cure(toolchain)}try {pinned}--set sdk.source=fetch",
     )
 
 

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from buildtool.files import sha256_of, short_digest
-from buildtool.host import memo, system
+from buildtool.host import memo, system, wsl
 from buildtool.progress import Reporter
 from buildtool.sdk.model import Sdk
-from buildtool.toolchain import ccache
+from buildtool.toolchain import ccache, cross, msvc
 from buildtool.toolchain.environment import Changes
 from buildtool.toolchain.plan import Plan
 
@@ -38,6 +38,12 @@ class Toolchain(NamedTuple):
     emulator: tuple[str, ...] = ()
 
     @property
+    def nvcc_flags(self) -> list[str]:
+        """What nvcc needs in order to work with the host compiler at all."""
+        cuda = self.plan.cuda
+        return msvc.nvcc_flags(cuda.toolkit.release) if cuda and self.plan.compiler.toolset else []
+
+    @property
     def sdk_content(self) -> Path | None:
         """The SDK's place in the store, which differs whenever its parts do."""
         return self.sdk.root.resolve() if self.sdk else None
@@ -45,15 +51,7 @@ class Toolchain(NamedTuple):
     @property
     def absent_libraries(self) -> list[str]:
         """Libraries that programs may link against stubs of, and that the SDK cannot load."""
-        if self.sdk is None:
-            return []
-
-        def names(folders: Sequence[Path]) -> set[str]:
-            return {
-                path.name.partition(".")[0] for folder in folders for path in folder.glob("*.*")
-            }
-
-        return sorted(names([self.sdk.root / "lib" / "stubs"]) - names(self.sdk.runtime_dirs))
+        return sorted({name.partition(".")[0] for name in self.sdk.absent}) if self.sdk else []
 
 
 def fetch_sdk(plan: Plan, reporter: Reporter, offline: bool) -> Sdk | None:
@@ -63,7 +61,7 @@ def fetch_sdk(plan: Plan, reporter: Reporter, offline: bool) -> Sdk | None:
 
     compiler = plan.compiler
     cc = None if compiler.cxx is None else [compiler.cc or compiler.cxx]
-    env = Changes(drop=tuple(plan.inherited.dropped)).apply(plan.wanted.env)
+    env = plan.build_env.apply(plan.wanted.env)
     return provide(plan.sdk, reporter=reporter, offline=offline, cc=cc, env=env)
 
 
@@ -73,6 +71,8 @@ def _seen_through(link: Path, sdk: Sdk) -> Sdk:
     That gives the compile cache hits between machines, and programs a run path relative to
     themselves. Where links cannot be made, the store's own path serves.
     """
+    if system.OS == "windows":
+        return sdk
     if not link.is_symlink() or Path(os.readlink(link)) != sdk.root:
         link.unlink(missing_ok=True)
         try:
@@ -81,7 +81,7 @@ def _seen_through(link: Path, sdk: Sdk) -> Sdk:
             return sdk
 
     def moved(path: Path) -> Path:
-        return link / path.relative_to(sdk.root)
+        return link / path.relative_to(sdk.root) if path.is_relative_to(sdk.root) else path
 
     gcc = sdk.gcc
     return replace(
@@ -105,20 +105,46 @@ def _sanitizer_flags(names: Sequence[str]) -> list[str]:
     return [*(f"-fsanitize={name}" for name in names), *strict, "-fno-omit-frame-pointer"]
 
 
+def _has_headers(plan: Plan) -> bool:
+    """Whether the SDK has headers that a compiler would find by itself in a system's package."""
+    return bool(plan.sdk and (plan.sdk.part("libomp") or plan.sdk.part("openblas")))
+
+
+def _msvc_flags(plan: Plan, sdk: Sdk | None) -> tuple[list[str], list[str]]:
+    sanitized = bool(plan.wanted.settings.words("sanitize"))
+    compile_flags = ["-fsanitize=address", "-Z7"] if sanitized else []
+    link_flags = ["-DEBUG", "-INCREMENTAL:NO"] if sanitized else []
+    if sdk:
+        compile_flags += [f"-I{sdk.root / 'include'}"] if _has_headers(plan) else []
+        link_flags += [f"-LIBPATH:{folder}" for folder in sdk.link_dirs]
+    return compile_flags, link_flags
+
+
 def _flags(plan: Plan, sdk: Sdk | None) -> tuple[list[str], list[str]]:
+    if plan.compiler.family == "msvc":
+        return _msvc_flags(plan, sdk)
     compile_flags = _sanitizer_flags(plan.wanted.settings.words("sanitize"))
     link_flags = list(compile_flags)
-    if sdk and plan.sdk:
-        if plan.sdk.part("libomp") or plan.sdk.part("openblas"):
-            compile_flags.append(f"-isystem{sdk.root / 'include'}")
+    if plan.is_mingw:
+        # Windows has none of gcc's run-time libraries.
+        link_flags.append("-static")
+    if sdk:
+        compile_flags += [f"-isystem{sdk.root / 'include'}"] if _has_headers(plan) else []
         link_flags += [f"-L{folder}" for folder in sdk.link_dirs]
-        link_flags += [f"-Wl,-rpath-link,{folder}" for folder in sdk.link_dirs]
+        if plan.target_platform.startswith("linux"):
+            link_flags += [f"-Wl,-rpath-link,{folder}" for folder in sdk.link_dirs]
         link_flags += sdk.gcc.link_flags if sdk.gcc else ()
     return compile_flags, link_flags
 
 
 def _run_env(plan: Plan, sdk: Sdk | None) -> Changes:
+    if plan.cross:
+        return Changes()
     folders = [str(folder) for folder in sdk.runtime_dirs] if sdk else []
+    # MSVC's debug and sanitizer DLLs are in its own folders.
+    folders += plan.build_env.prepend.get("PATH", ())
+    if plan.cuda and (subsystem := wsl.detect()):
+        folders.append(str(subsystem.driver))
     prepend = {system.LIBRARY_PATH_VARIABLE: folders}
     if plan.cuda and "address" in plan.wanted.settings.words("sanitize"):
         # The CUDA driver maps memory where the sanitizer keeps its guard.
@@ -138,6 +164,7 @@ def _inputs(plan: Plan, sdk: Sdk | None, cxx: Path, cc: Path | None) -> tuple[Pa
     return (
         *filter(None, tools),
         *system.search_path(plan.wanted.env),
+        *(plan.compiler.toolset.inputs if plan.compiler.toolset else ()),
         *(plan.sdk.inputs if plan.sdk else ()),
         *(sdk.inputs if sdk else ()),
     )
@@ -156,6 +183,11 @@ def assemble(plan: Plan, sdk: Sdk | None, sdk_link: Path) -> Toolchain:
         plan.ccache, wanted.project.home, sdk_tools, wanted.env
     )
     compiler = plan.compiler if plan.compiler.pinned else (plan.compiler, memo.file_state(cxx))
+    prompt = [wanted.env.get(name) for name in ("INCLUDE", "LIB") if plan.compiler.toolset]
+    emulator: tuple[str, ...] = ()
+    if plan.cross:
+        libraries = sdk.runtime_dirs if sdk else ()
+        emulator = cross.emulator_words(plan.cross, sdk_link.parent, libraries, wanted.env)
     return Toolchain(
         plan=plan,
         cxx=cxx,
@@ -164,8 +196,11 @@ def assemble(plan: Plan, sdk: Sdk | None, sdk_link: Path) -> Toolchain:
         compile_flags=tuple(compile_flags),
         link_flags=tuple(link_flags),
         launcher=tuple(launcher or ()),
-        build_env=Changes(drop=(*plan.inherited.dropped, "CC", "CXX", "CUDACXX")),
+        build_env=plan.build_env,
         run_env=_run_env(plan, sdk),
-        identity=short_digest(repr((compiler, sdk and sdk.identity, plan.inherited.honoured))),
-        inputs=_inputs(plan, sdk, cxx, cc),
+        identity=short_digest(
+            repr((compiler, prompt, sdk and sdk.identity, plan.inherited.honoured))
+        ),
+        inputs=(*_inputs(plan, sdk, cxx, cc), *map(Path, filter(os.path.isabs, emulator[:1]))),
+        emulator=emulator,
     )

@@ -16,6 +16,30 @@ from buildtool.toolchain.probe import ProbeError, confirm
 from buildtool.toolchain.provide import Toolchain, assemble, fetch_sdk
 from buildtool.workflows.session import Session
 
+# cl.exe and link.exe stop at paths of 260 characters, whatever Windows' long-path setting says.
+# Below these, CMake's trial compiles and the SDK's deepest headers still fit.
+_LONGEST_ON_WINDOWS = {"build folder": 150, "store": 110}
+
+
+def _check_lengths(session: Session, plan: Plan) -> None:
+    places = [
+        (
+            "build folder",
+            session.folder.path,
+            "move the project to a shorter path, or give it a drive letter with `subst`",
+        )
+    ]
+    if plan.sdk:
+        store = system.cache_dir(session.env)
+        places.append(("store", store, "set BUILDTOOL_CACHE_DIR to a shorter path"))
+    for what, path, cure in places:
+        if len(str(path)) > _LONGEST_ON_WINDOWS[what]:
+            raise UsageError(
+                f"{path}: the {what}'s path has {len(str(path))} characters, and the compiler "
+                f"cannot work in one of more than {_LONGEST_ON_WINDOWS[what]}",
+                cure,
+            )
+
 
 def _check_paths(session: Session, plan: Plan) -> None:
     """Refuse the characters that CMake, Make or the linker would take for syntax."""
@@ -47,6 +71,8 @@ def _claim(folder: BuildFolder) -> None:
 
 def _provide(session: Session, plan: Plan) -> Toolchain:
     _check_paths(session, plan)
+    if system.OS == "windows":
+        _check_lengths(session, plan)
     for note in plan.notes:
         session.reporter.note(note)
     for warning in plan.warnings:

@@ -1,0 +1,148 @@
+"""Build for another platform: its compiler's names, its libraries, and what runs its programs."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from buildtool.config.settings import Settings
+from buildtool.errors import MissingError, UsageError
+from buildtool.files import write_if_changed
+from buildtool.host import compilers, system
+from buildtool.host.compilers import Compiler
+
+
+class Platform(NamedTuple):
+    """`landmark` is a library in `lib/` of its root. The packages are Debian's."""
+
+    name: str
+    cmake_system: str
+    processor: str
+    triple: str
+    compiler_package: str
+    landmark: str
+    emulators: tuple[str, ...]
+    emulator_package: str
+
+
+_WINDOWS = Platform(
+    name="windows-x86_64",
+    cmake_system="Windows",
+    processor="AMD64",
+    triple="x86_64-w64-mingw32",
+    compiler_package="g++-mingw-w64-x86-64-posix",
+    landmark="libkernel32.a",
+    emulators=("wine", "wine64"),
+    emulator_package="wine wine64",
+)
+_AARCH64 = Platform(
+    name="linux-aarch64",
+    cmake_system="Linux",
+    processor="aarch64",
+    triple="aarch64-linux-gnu",
+    compiler_package="g++-aarch64-linux-gnu",
+    landmark="libc.so",
+    emulators=("qemu-aarch64", "qemu-aarch64-static"),
+    emulator_package="qemu-user",
+)
+_PLATFORMS = {platform.name: platform for platform in (_WINDOWS, _AARCH64)}
+
+_WINE_SCRIPT = """\
+#!/bin/sh
+# Written by buildtool. Runs a Windows program under Wine.
+[ -n "$WINEPREFIX" ] || WINEPREFIX={prefix}
+[ -n "$WINEDEBUG" ] || WINEDEBUG=-all,err+module
+WINEDLLOVERRIDES="mscoree,mshtml=;winedbg.exe,winemenubuilder.exe=d;$WINEDLLOVERRIDES"
+WINEPATH={libraries}"$WINEPATH"
+export WINEPREFIX WINEDEBUG WINEDLLOVERRIDES WINEPATH
+# Wine's services start first, or they would hold the program's output open after it has ended.
+if mkdir -p "$WINEPREFIX" && {server} -p10 </dev/null >/dev/null 2>&1; then
+  {wine} cmd /c exit </dev/null >/dev/null 2>&1
+fi
+exec {wine} "$@"
+"""
+
+
+class Cross(NamedTuple):
+    """`root` has the platform's headers and libraries. `emulator` is None if none is installed."""
+
+    platform: Platform
+    root: Path | None
+    emulator: Path | None
+
+    @property
+    def reason(self) -> str:
+        if self.emulator:
+            return f"{self.platform.name} programs run through {self.emulator}"
+        return str(_no_emulator(self.platform)).replace("\n", ": ")
+
+
+def cross_platform(settings: Settings) -> Platform | None:
+    """The platform to build for, unless it is this machine's."""
+    name = settings.text("cross")
+    return None if name == system.platform() else _PLATFORMS.get(name)
+
+
+def target_platform(settings: Settings) -> str:
+    """The catalog's name for where the programs will run."""
+    platform = cross_platform(settings)
+    return platform.name if platform else system.platform()
+
+
+def check_settings(settings: Settings) -> None:
+    if cross_platform(settings) is None:
+        return
+    for key in filter(settings.on, ("cuda", "mpi")):
+        raise UsageError(
+            f"{settings.cite(key)} cannot be combined with {settings.cite('cross')}",
+            "build that on the platform itself",
+        )
+
+
+def _no_emulator(platform: Platform) -> MissingError:
+    return MissingError(
+        f"{platform.name} programs cannot run here without {platform.emulators[0]}",
+        f"install it (on Debian and Ubuntu: apt install {platform.emulator_package})",
+    )
+
+
+def choose_cross(settings: Settings, compiler: Compiler, env: Mapping[str, str]) -> Cross | None:
+    platform = cross_platform(settings)
+    if platform is None:
+        return None
+    landmark = compilers.own_library(compiler, platform.landmark, env)
+    found = (system.find_program(name, env) for name in platform.emulators)
+    return Cross(platform, landmark and landmark.parents[1], next(filter(None, found), None))
+
+
+def _wine_script(wine: Path, libraries: Sequence[Path], env: Mapping[str, str]) -> str:
+    server = wine.with_name("wineserver")
+    return _WINE_SCRIPT.format(
+        prefix=shlex.quote(str(system.cache_dir(env) / "wine")),
+        libraries=shlex.quote("".join(f"Z:{folder};".replace("/", "\\") for folder in libraries)),
+        server=shlex.quote(str(server) if server.is_file() else server.name),
+        wine=shlex.quote(str(wine)),
+    )
+
+
+def emulator_words(
+    cross: Cross, folder: Path, libraries: Sequence[Path], env: Mapping[str, str]
+) -> tuple[str, ...]:
+    """What goes before a program, or the bare name of what is missing. `folder` takes a script."""
+    if cross.emulator is None:
+        return cross.platform.emulators[:1]
+    if cross.platform is _WINDOWS:
+        script = folder / "wine"
+        write_if_changed(script, _wine_script(cross.emulator, libraries, env))
+        script.chmod(0o755)
+        return (str(script),)
+    return (str(cross.emulator), *(("-L", str(cross.root)) if cross.root else ()))
+
+
+def require_emulator(words: Sequence[str]) -> None:
+    """Building needs no emulator, but running does."""
+    for platform in _PLATFORMS.values():
+        if words and words[0] in platform.emulators:
+            raise _no_emulator(platform)
