@@ -59,6 +59,7 @@ def fetch_file(
     offline: bool = False,
     network: Network | None = None,
     headers: Mapping[str, str] | None = None,
+    title: str = "",
 ) -> int:
     """Make `dest` the file with this hash, and return the number of bytes transferred.
 
@@ -75,7 +76,7 @@ def fetch_file(
                     "run `buildtool fetch` with a network first",
                 )
             network = network or Network.from_environment()
-            with reporter.task(dest.name, in_bytes=True) as task:
+            with reporter.task(title or dest.name, in_bytes=True) as task:
                 transfer = _Transfer(url, dest, size, network, headers, task)
                 transfer.complete(sha256.lower(), reporter)
             transfer.partial.replace(dest)

@@ -84,9 +84,9 @@ def _unpack_from(address: Address, package: Package, shelf: Shelf, reporter: Rep
         size=package.size,
         reporter=reporter,
         network=address.network,
+        title=f"downloading {package.name} {package.version}",
     )
-    with reporter.task(f"unpacking {package.name}"):
-        unpack(package.filename, entries(archive), package.layout, folder / "files")
+    unpack(package.filename, entries(archive), package.layout, folder / "files")
     return _Unpacked(package, folder, transferred)
 
 

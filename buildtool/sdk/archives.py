@@ -16,6 +16,7 @@ from typing import IO, NamedTuple
 import zstandard
 
 from buildtool.errors import BuildtoolError
+from buildtool.sdk.containment import outside_error, stays_inside
 from buildtool.sdk.packages import Layout
 
 _CHUNK = 1 << 20
@@ -62,22 +63,6 @@ def entries(path: Path) -> Iterator[Entry]:
                     tarfile.open(fileobj=plain, mode="r|", bufsize=1 << 16) as tar,
                 ):
                     yield from _tar_entries(tar)
-
-
-def stays_inside(name: str) -> bool:
-    """Whether a relative name stays below its folder on every system."""
-    return not name.startswith("/") and ".." not in re.split(r"[/\\]", name) and not _drive(name)
-
-
-def _drive(name: str) -> bool:
-    return name.startswith("\\") or name[1:2] == ":" or (os.name == "nt" and ":" in name)
-
-
-def outside_error(archive: str, name: str) -> BuildtoolError:
-    return BuildtoolError(
-        f"{archive}: its member '{name}' points outside its folder",
-        "the archive was refused; check where it came from",
-    )
 
 
 def _write(entry: Entry, content: IO[bytes], path: Path, edits: list[tuple[str, str]]) -> None:

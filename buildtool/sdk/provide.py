@@ -14,7 +14,7 @@ from buildtool.files import remove_tree, short_digest
 from buildtool.host.memo import file_state
 from buildtool.locking import locked
 from buildtool.progress import Reporter
-from buildtool.sdk import tree
+from buildtool.sdk import catalog, tree
 from buildtool.sdk.model import PinnedGcc, Sdk, SdkPlan
 from buildtool.sdk.packages import Package
 from buildtool.sdk.shelf import Shelf
@@ -34,7 +34,7 @@ def _identity(plan: SdkPlan) -> str:
         repr(
             (
                 [package.whole.reference for package in _packages(plan)],
-                [(part.name, part.libraries) for part in plan.parts],
+                [(p.name, p.libraries, catalog.parts()[p.name].links) for p in plan.parts],
                 [(place, str(path), file_state(path)) for place, path in sorted(present.items())],
             )
         )

@@ -13,8 +13,8 @@ from typing import Any
 
 from buildtool.download import require_space
 from buildtool.errors import BuildtoolError, UsageError
-from buildtool.sdk.archives import outside_error, stays_inside
 from buildtool.sdk.conan_store import ConanStore
+from buildtool.sdk.containment import outside_error, stays_inside
 from buildtool.sdk.packages import CONAN_USER
 from buildtool.sdk.upkeep import drop
 

@@ -24,7 +24,7 @@ from typing import NamedTuple
 from buildtool import process
 from buildtool.files import sha256_of
 from buildtool.sdk import catalog
-from buildtool.sdk.archives import outside_error
+from buildtool.sdk.containment import outside_error
 from buildtool.sdk.model import SdkPlan
 from buildtool.sdk.stubs import make_import_library, make_stub
 
@@ -104,9 +104,6 @@ def _place_files(root: Path, plan: SdkPlan, folders: Iterable[Path], windows: bo
             _share(present[place], root / place)
         else:
             (root / place).symlink_to(present[place])
-    for part in plan.parts:
-        for place, target in catalog.parts()[part.name].links.items():
-            links[place] = os.path.relpath(target, os.path.dirname(place))
     for place, target in links.items():
         _link(root, place, target)
 
@@ -117,6 +114,8 @@ def _finish_linux(
     """Make the stubs, whose places it yields, and the names by which a linker finds libraries."""
     (root / "lib/stubs").mkdir(parents=True, exist_ok=True)
     for part in plan.parts:
+        for place, target in catalog.parts()[part.name].links.items():
+            _link(root, place, os.path.relpath(target, os.path.dirname(place)))
         for library in part.libraries:
             place, short = f"lib/stubs/{library.file}", f"lib{library.name}.so"
             make_stub(library, root / place, cc, env)
