@@ -30,16 +30,16 @@ def misfit(compiler: Compiler, release: str, accepted: tuple[int, int] | None) -
     """Why a toolset and a CUDA release, which takes this range of `_MSC_VER`, do not fit."""
     assert compiler.toolset is not None
     msc_ver = compiler.version[0] * 100 + compiler.version[1]
-    takes = " to ".join(map(_toolset_name, accepted or ()))
     oldest = compiler.toolset.oldest_cuda
+    takes = (
+        f", which takes toolsets {' to '.join(map(_toolset_name, accepted))}" if accepted else ""
+    )
     if parse_version(release) < oldest:
-        return (
-            f"is too new for CUDA {release}: its standard library needs CUDA "
-            f"{version_text(oldest)} or newer (STL1002)"
-        )
+        needs = f"its standard library needs CUDA {version_text(oldest)} or newer (STL1002)"
+        too_new = accepted and msc_ver > accepted[1]
+        return f"is too new for CUDA {release}{takes if too_new else ''}: {needs}"
     if accepted and not accepted[0] <= msc_ver <= accepted[1]:
-        age = "old" if msc_ver < accepted[0] else "new"
-        return f"is too {age} for CUDA {release}, which takes toolsets {takes}"
+        return f"is too {'old' if msc_ver < accepted[0] else 'new'} for CUDA {release}{takes}"
     return ""
 
 
