@@ -16,6 +16,17 @@ function(gpt2_target_defaults target)
   buildtool_warnings(${target} ${GPT2_WERROR})
 endfunction()
 
+# gpt2_compile_quickly(<target>)
+#
+# For code that no run spends its time in. Parsing the standard headers and optimising hard would be
+# most of a cold build, so its files are joined into few units and optimised lightly.
+function(gpt2_compile_quickly target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${GPT2_UNITY})
+  if(NOT MSVC)
+    target_compile_options(${target} PRIVATE "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<CONFIG:Release>>:-O1>")
+  endif()
+endfunction()
+
 # gpt2_add_program(<name> [TEST_DRIVER] SOURCES <file>... LIBRARIES <target>...)
 #
 # A program in bin/, linked to gpt2_core. It is installed, unless it only drives tests.
@@ -34,6 +45,15 @@ endfunction()
 
 include(tests/functions.cmake)
 
+if(GPT2_FUZZ)
+  if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+    message(FATAL_ERROR "GPT2_FUZZ needs clang's libFuzzer. Choose clang, or turn GPT2_FUZZ off.")
+  endif()
+  set(sanitizers -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
+  add_compile_options(${sanitizers})
+  add_link_options(${sanitizers})
+endif()
+
 add_library(gpt2_core STATIC)
 gpt2_target_defaults(gpt2_core)
 target_compile_definitions(gpt2_core PRIVATE
@@ -42,8 +62,10 @@ if(WIN32)
   target_link_libraries(gpt2_core PRIVATE shell32)
 endif()
 
-# Parsing the standard headers is most of a small file's compile time, so each group is one unit.
-set_target_properties(gpt2_core PROPERTIES UNITY_BUILD ${GPT2_UNITY} UNITY_BUILD_MODE GROUP)
+gpt2_compile_quickly(gpt2_core)
+set_target_properties(gpt2_core PROPERTIES UNITY_BUILD_MODE GROUP)
+
+# gpt2_core_group(<folder> <file>...): sources of gpt2_core that are compiled as one unit.
 function(gpt2_core_group folder)
   list(TRANSFORM ARGN PREPEND "${folder}/")
   target_sources(gpt2_core PRIVATE ${ARGN})
@@ -63,6 +85,11 @@ gpt2_core_group(apps
   train_settings.cpp)
 
 add_subdirectory(cpu)
+
+if(GPT2_FUZZ)
+  gpt2_add_program(fuzz_files TEST_DRIVER SOURCES tests/fuzz_files.cpp LIBRARIES gpt2_cpu)
+  target_link_options(fuzz_files PRIVATE -fsanitize=fuzzer)
+endif()
 
 if(BUILD_TESTING)
   add_subdirectory(tests)

@@ -39,8 +39,10 @@ std::vector<Batch> regroup(const Reference& reference, int size) {
 
 class Checker {
  public:
-  Checker(Trainer& trainer, const Reference& reference, const std::vector<Batch>& batches)
-      : trainer_(trainer),
+  Checker(Trainer& trainer, const Reference& reference, const std::vector<Batch>& batches,
+          const std::string& run_name)
+      : run_name_(run_name),
+        trainer_(trainer),
         reference_(reference),
         batches_(batches),
         limits_(tolerances_for(trainer.backend().precision(), trainer.options().master_weights)) {}
@@ -117,7 +119,7 @@ class Checker {
       const double loss = result.loss;
       check(concat({"loss of step ", i + 1}),
             std::abs(loss - (wanted.empty() ? reference_.loss : wanted[i])), limit);
-      publish(concat({"loss_", i + 1}), loss, limit);
+      publish(concat({run_name_, ".loss.", i + 1}), loss, limit);
       losses_.push_back(result.loss);
     }
   }
@@ -148,6 +150,7 @@ class Checker {
     }
   }
 
+  const std::string& run_name_;
   Trainer& trainer_;
   const Reference& reference_;
   const std::vector<Batch>& batches_;
@@ -172,13 +175,15 @@ std::string reference_beside(const std::string& model_path) {
 int check_main(const char* name, const BackendFactory& factory, int argc, char** argv) {
   Program program(name, kCheckUsage, {factory});
   program.memory_cure = "Lower -b, or use -r 2.";
-  std::string model_name = ".", reference_name;
+  std::string model_name = ".", reference_name, run_name = "check";
   TrainerOptions options;
   options.batch = 0;
   program.flags.text("-e", "MODEL", "model file or folder", model_name);
   program.flags.text("--reference", "DIR", "the reference, if it is not beside the model",
                      reference_name);
   program.flags.integer("-b", "sequences in a batch; 0 is the reference's", options.batch, 0);
+  program.flags.text("--name", "NAME", "starts the names of the printed buildtool-numbers",
+                     run_name);
   declare_memory_flags(program, options);
   return program.run(argc, argv, 0, [&](const std::vector<std::string>&) {
     const NamedModel model = open_model(model_name);
@@ -194,7 +199,7 @@ int check_main(const char* name, const BackendFactory& factory, int argc, char**
     std::printf("checking %s on %s, %s\n", model.path.c_str(), backend->device().c_str(),
                 name_of(backend->precision()));
     Trainer trainer(*backend, model.stored, options);
-    return Checker(trainer, reference, batches).check_all(program.report);
+    return Checker(trainer, reference, batches, run_name).check_all(program.report);
   });
 }
 

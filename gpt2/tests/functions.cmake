@@ -30,14 +30,15 @@ endfunction()
 #
 # The smoke and full tests of a program that calls check_main(), with any further labels.
 function(gpt2_add_checker_tests checker)
-  gpt2_add_test(${checker}.tiny LABELS smoke ${ARGN} COMMAND ${checker} -e "${GPT2_TINY_DIR}")
+  gpt2_add_test(${checker}.tiny LABELS smoke ${ARGN}
+    COMMAND ${checker} --name tiny -e "${GPT2_TINY_DIR}")
   gpt2_add_test(${checker}.tiny.least-memory LABELS smoke ${ARGN}
-    COMMAND ${checker} -e "${GPT2_TINY_DIR}" -r 2 -w 0 -b 1)
+    COMMAND ${checker} --name tiny.least-memory -e "${GPT2_TINY_DIR}" -r 2 -w 0 -b 1)
   gpt2_add_test(${checker}.124M LABELS full ${ARGN}
-    COMMAND ${checker} -e {GPT2_MODEL_DIR} --reference {GPT2_REFERENCE_DIR} -r 0)
+    COMMAND ${checker} --name 124M -e {GPT2_MODEL_DIR} --reference {GPT2_REFERENCE_DIR} -r 0)
   gpt2_add_test(${checker}.124M.flat-file LABELS full ${ARGN}
-    COMMAND ${checker} -e {GPT2_WEIGHTS_DIR}/gpt2_124M.bin --reference {GPT2_REFERENCE_DIR}
-            -r 2 -b 2)
+    COMMAND ${checker} --name 124M.flat-file -e {GPT2_WEIGHTS_DIR}/gpt2_124M.bin
+            --reference {GPT2_REFERENCE_DIR} -r 2 -b 2)
 endfunction()
 
 # gpt2_add_scenario_tests(<driver> [<label>...])
@@ -45,7 +46,6 @@ endfunction()
 # The same for a program that calls scenarios_main().
 function(gpt2_add_scenario_tests driver)
   gpt2_add_test(${driver}.operations LABELS smoke ${ARGN} COMMAND ${driver} operations)
-  gpt2_add_test(${driver}.training LABELS smoke ${ARGN}
-    COMMAND ${driver} training --tiny "${GPT2_TINY_DIR}")
+  gpt2_add_test(${driver}.training LABELS smoke ${ARGN} COMMAND ${driver} training)
   gpt2_add_test(${driver}.published LABELS published ${ARGN} COMMAND ${driver} published)
 endfunction()

@@ -120,7 +120,7 @@ def read_model(folder: Path) -> tuple[Shape, dict[str, Floats]]:
 
 
 def random_tensors(shape: Shape, seed: int) -> dict[str, Floats]:
-    """Weights for tests, exact in bf16. Gains and biases vary, and attention is far from uniform."""
+    """Weights for tests, exact in bf16. Gains and biases vary, and attention is not uniform."""
     generator = np.random.RandomState(seed)  # the one whose stream NumPy keeps fixed
     tensors = {}
     for name, size in shape.tensors():
