@@ -78,7 +78,7 @@ if(GPT2_CUDNN AND chosen_backend)
   target_link_libraries(${chosen_backend} PRIVATE gpt2_cuda_cudnn)
 endif()
 
-# gpt2_cuda_program(<name> <source> <library>...): a main() that is told its own name.
+# gpt2_cuda_program(<name> <source> <library>... [TEST_DRIVER]): a main() that is told its own name.
 function(gpt2_cuda_program name source)
   gpt2_add_program(${name} SOURCES ${source} LIBRARIES ${ARGN})
   target_compile_definitions(${name} PRIVATE GPT2_PROGRAM="${name}")
@@ -90,4 +90,9 @@ gpt2_cuda_program(test_gpt2fp32cu apps/check.cpp gpt2_cuda_fp32)
 if(chosen_backend)
   gpt2_cuda_program(train_gpt2cu apps/train.cpp ${chosen_backend})
   gpt2_cuda_program(test_gpt2cu apps/check.cpp ${chosen_backend})
+  gpt2_cuda_program(profile_gpt2cu apps/profile.cpp ${chosen_backend})
+endif()
+
+if(BUILD_TESTING)
+  add_subdirectory(tests)
 endif()

@@ -31,7 +31,7 @@ Device open_card(int index) {
   return device;
 }
 
-class CudaBackend final : public TimedBackend {
+class CudaBackend final : public Backend {
  public:
   explicit CudaBackend(const BackendOptions& options)
       : device_(open_card(options.gpu)), tf32_(options.tf32), products_(device_, tf32_) {}
@@ -135,7 +135,7 @@ class CudaBackend final : public TimedBackend {
 
   void begin_scope(const char* name) override { timeline_.begin(name); }
   void end_scope() noexcept override { timeline_.end(); }
-  Timeline& timeline() override { return timeline_; }
+  Timeline& timeline() { return timeline_; }
 
  private:
   Device device_;
@@ -160,12 +160,14 @@ std::string describe() {
                  "\nlibraries: ", libraries, "\n"});
 }
 
-}  // namespace
-
-std::unique_ptr<TimedBackend> make_backend(const BackendOptions& options) {
+std::unique_ptr<Backend> create(const BackendOptions& options) {
   return std::make_unique<CudaBackend>(options);
 }
 
-BackendFactory factory() { return {"cuda", kernels::kPrecision, describe, make_backend}; }
+}  // namespace
+
+BackendFactory factory() { return {"cuda", kernels::kPrecision, describe, create}; }
+
+Timeline& timeline_of(Backend& backend) { return dynamic_cast<CudaBackend&>(backend).timeline(); }
 
 }  // namespace gpt2::cuda

@@ -6,6 +6,9 @@
 
 namespace gpt2::cuda {
 
+ProfilerRange::ProfilerRange(const char* name) { nvtxRangePushA(name); }
+ProfilerRange::~ProfilerRange() { nvtxRangePop(); }
+
 void Timeline::begin(const char* name) {
   if (depth_ == 0) phase_ = name;
   if (timing_ && depth_ == 1) {

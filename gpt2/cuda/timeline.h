@@ -16,6 +16,15 @@ struct ScopeTime {
   double seconds = 0;
 };
 
+// An NVTX range that lasts as long as the object, and is no scope of a Timeline.
+class ProfilerRange {
+ public:
+  explicit ProfilerRange(const char* name);
+  ProfilerRange(const ProfilerRange&) = delete;
+  ProfilerRange& operator=(const ProfilerRange&) = delete;
+  ~ProfilerRange();
+};
+
 class Timeline {
  public:
   explicit Timeline(const Device& device) : device_(device) {}
