@@ -12,6 +12,20 @@ from buildtool.host import system
 from buildtool.record.installation import programs_dir
 
 
+def _run_on_windows(program: Path) -> int:
+    """A Windows program has no run path, so the folders of the SDK's DLLs go on PATH."""
+    from buildtool.host import dlls
+
+    listed = program.with_name("libraries.txt")
+    folders = listed.read_text("utf-8").splitlines() if listed.is_file() else []
+    env = {**os.environ, "PATH": os.pathsep.join([*folders, os.environ.get("PATH", "")])}
+    status = process.interact([program, *sys.argv[1:]], env=env)
+    if cause := dlls.why_not_started(program, status, env):
+        print(f"error: {cause}\n  install this package again to fetch it", file=sys.stderr)
+        return EXIT_MISSING
+    return status
+
+
 def main() -> None:
     name = Path(sys.argv[0]).name.removesuffix(".exe")
     program = programs_dir() / (name + system.EXE)
@@ -24,5 +38,5 @@ def main() -> None:
         )
         sys.exit(EXIT_MISSING)
     if system.OS == "windows":
-        sys.exit(process.interact([program, *sys.argv[1:]]))
+        sys.exit(_run_on_windows(program))
     os.execv(program, [name, *sys.argv[1:]])

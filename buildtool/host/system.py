@@ -13,6 +13,12 @@ OS = {"win32": "windows", "darwin": "macos"}.get(sys.platform, "linux")
 EXE = ".exe" if OS == "windows" else ""
 LIBRARY_PATH_VARIABLE = {"windows": "PATH", "macos": "DYLD_LIBRARY_PATH"}.get(OS, "LD_LIBRARY_PATH")
 
+if sys.platform == "win32" and "WINECONFIGDIR" in os.environ:
+    import _winapi
+
+    # Wine 8 aborts a program that calls this. Without it, shutil copies files by reading them.
+    vars(_winapi).pop("CopyFile2", None)
+
 
 def architecture() -> str:
     """The processor: `x86_64`, `aarch64` or whatever else the system calls it."""

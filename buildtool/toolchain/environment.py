@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from buildtool.errors import UsageError
+from buildtool.host import system
 
 FLAG_VARIABLES = (
     "CFLAGS",
@@ -23,7 +24,7 @@ FLAG_VARIABLES = (
     "LIBRARY_PATH",
     "LD_RUN_PATH",
     "CMAKE_PREFIX_PATH",
-    *(("CL", "_CL_", "LINK", "_LINK_") if os.name == "nt" else ()),
+    *(("CL", "_CL_", "LINK", "_LINK_") if system.OS == "windows" else ()),
 )
 # CMake or nvcc would obey these behind the back of the setting that covers the same thing.
 _REPLACED_BY_SETTING = {
@@ -53,7 +54,7 @@ CONSULTED = (
     "CUDA_HOME",
     "CUDA_PATH",
     "CUDA_ROOT",
-    "CUDATOOLKIT_ROOT" if os.name == "nt" else "CUDAToolkit_ROOT",
+    "CUDATOOLKIT_ROOT" if system.OS == "windows" else "CUDAToolkit_ROOT",
     "CUDNN_HOME",
     "CUDNN_PATH",
     "CUDNN_ROOT",
@@ -62,7 +63,7 @@ CONSULTED = (
     "BUILDTOOL_CUDA_DIRS",
     "CCACHE_DIR",
     "PYTHONPATH",
-    *(("INCLUDE", "LIB", "VCINSTALLDIR", "VSLANG") if os.name == "nt" else ()),
+    *(("INCLUDE", "LIB", "VCINSTALLDIR", "VSLANG") if system.OS == "windows" else ()),
 )
 
 
