@@ -38,7 +38,13 @@ class MissingError(BuildtoolError):
 
 
 class StepError(BuildtoolError):
-    """A program that was started failed. `output` is what it printed, and `log` holds it too."""
+    """A program that was started failed. `output` is what it printed, and `log` holds it too.
+
+    `rule` names the known failure that it is, and `place` has the file, line and column at fault.
+    """
+
+    rule = ""
+    place: tuple[Path, int, int] | None = None
 
     def __init__(self, cause: str, cure: str = "", *, output: str, log: Path | None) -> None:
         super().__init__(cause, cure)

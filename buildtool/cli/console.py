@@ -121,17 +121,32 @@ class Console(Reporter):
         if self.as_json:
             print(json.dumps(_plain(fields), indent=2))
 
+    def annotate(self, title: str, text: str, place: tuple[Path, int, int] | None = None) -> None:
+        """In GitHub Actions, pin an error to the run's summary, and to its line if it has one."""
+        if os.environ.get("GITHUB_ACTIONS") == "true":
+            from buildtool.report.annotation import annotation
+
+            workspace = Path(os.environ.get("GITHUB_WORKSPACE", ""))
+            self.note(annotation(redact(title), redact(text), place, workspace.resolve()))
+
     def error(self, error: BuildtoolError) -> None:
+        """The first real error, then its cause and cure, then where the rest is."""
         fields: dict[str, object] = {"cause": error.cause, "cure": error.cure}
-        if isinstance(error, StepError):
+        step = error if isinstance(error, StepError) else None
+        lines = []
+        if step:
             from buildtool.diagnose.excerpt import excerpt
 
-            for line in excerpt(error.output):
-                self.output(line)
+            lines = excerpt(step.output)
+            fields |= {"excerpt": lines, "rule": step.rule or None}
+        for line in lines:
+            self.output(line)
         self._labelled("error", error.cause)
         if error.cure:
             self.note(f"  {error.cure}")
-        if isinstance(error, StepError) and error.log:
-            fields["log"] = error.log
-            self.note(f"  full log: {short(error.log)}")
+        if step and step.log:
+            fields["log"] = step.log
+            self.note(f"  full log: {short(step.log)}")
+        text = "\n".join([*lines, str(error)])
+        self.annotate(error.cause.partition("\n")[0], text, step.place if step else None)
         self.result({"error": fields | {"exit_code": error.exit_code}})

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from typing import NamedTuple
 
@@ -102,6 +102,16 @@ class Manifest(NamedTuple):
     run: tuple[RunRule, ...]
     matrices: Mapping[str, Matrix]
     sweeps: Mapping[str, Sweep]
+
+    def filled_defines(
+        self, values: Mapping[str, Value], spell: Callable[[Value], str]
+    ) -> dict[str, str]:
+        """`[defines]` for these settings, each value as the build system would `spell` it."""
+        fields = template.define_fields(values)
+        return {
+            name: template.expand(text, lambda key: spell(fields[key]))
+            for name, text in self.defines.items()
+        }
 
     def suite(self, name: str) -> Suite:
         if name not in self.suites:

@@ -137,6 +137,10 @@ def assemble_project(root: Path, home: Path, table: Table | None) -> Project:
         or folder / (MAKEFILES[-1] if system == MAKE else CMAKE_LISTS)
     )
     system = system or (CMAKE if entry.name == CMAKE_LISTS else MAKE)
+    for name in (name for name, test in manifest.tests.items() if test.make and system != MAKE):
+        raise manifest.table.error(
+            f"tests.{name}.make", "this project uses CMake", "give a command"
+        )
     return Project(root, home, manifest, system, entry)
 
 

@@ -3,25 +3,93 @@
 from __future__ import annotations
 
 import re
+from typing import NamedTuple
 
 _SHOWN_LINES = 40
-_LINES_BEFORE = 4
-_ERROR = re.compile(r"(?i)\berror\b[^\n]{0,12}:|^CMake Error|undefined reference|\*\*\* ")
-_BOUNDARY = re.compile(r"\[ *[0-9]+(?:/[0-9]+|%)\] |FAILED: |-- |ninja: build stopped")
+_LINES_BEFORE = 6
+_LONGEST_LINE = 1000
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
+_ERROR = re.compile(
+    # Compilers and linkers. MSVC translates its words, but not its codes.
+    r"^(?!\s+(?:[0-9]+\s+)?\|)\S.*?[:)] ?"
+    r"(?:fatal |catastrophic |internal compiler )?error\b[^:]{0,16}:"
+    r"|^\S.*: (?!warning|note)[\w ]{2,24} (?:C[12378][0-9]{3}|LNK[12][0-9]{3}|[DU][18][0-9]{3})\b"
+    r"|^(?:nvcc|ptxas|nvlink|fatbinary|gcc|error)\b.*\b(?:fatal|error) *:|^(?:ERROR|error): "
+    r"|undefined reference to|multiple definition of|\bld(?:\.\w+|\.exe)?: (?:cannot|library)"
+    r"|^Undefined symbols for|^cc1\w*: out of memory|^virtual memory exhausted"
+    # CMake, Make, git, the loader and the shell.
+    r"|^CMake Error|: \*\*\* |^fatal: (?!not a git repo|No names found|no tag|No tags)"
+    r"|error while loading shared libraries|version `\w+[0-9.]*' not found"
+)
+_BOUNDARY = re.compile(
+    r"\[ *[0-9]+(?:/[0-9]+|%)\] |FAILED: |-- |ninja: build stopped|\S*make\S*: (?:Entering|Leaving)"
+)
+_CONTEXT = re.compile(
+    r"In file included from | +from |.*: (?:In |in function|At )|.* required (?:from|by)"
+)
+_PLACES = (
+    r"^CMake Error at (?P<file>.+?):(?P<line>[0-9]+)",
+    r"^(?P<file>\S.*?)\((?P<line>[0-9]+)(?:,(?P<column>[0-9]+))?\) ?: ",
+    r"^(?P<file>(?:[A-Za-z]:)?[^:]+):(?P<line>[0-9]+)(?::(?P<column>[0-9]+))?: ",
+)
+
+
+class Place(NamedTuple):
+    """Where an error is, as its tool wrote it. `column` is 0 if it did not say."""
+
+    file: str
+    line: int
+    column: int
+
+
+def _lines(output: str) -> list[str]:
+    return [_COLOUR.sub("", line)[:_LONGEST_LINE] for line in output.splitlines()]
+
+
+def _first_error(lines: list[str], start: int = 0) -> int | None:
+    return next((n for n in range(start, len(lines)) if _ERROR.search(lines[n])), None)
+
+
+def _block(lines: list[str], start: int, first: int) -> list[str]:
+    end = first + 1
+    while end < min(len(lines), start + _SHOWN_LINES) and not _BOUNDARY.match(lines[end]):
+        if lines[end].startswith("CMake Error") or ": *** " in lines[end - 1]:
+            break
+        end += 1
+    while not lines[end - 1].strip():
+        end -= 1
+    return lines[start:end]
 
 
 def excerpt(output: str) -> list[str]:
     """The first error with the lines that belong to it, or else the output's end."""
-    lines = output.splitlines()
-    first = next((place for place, line in enumerate(lines) if _ERROR.search(line)), None)
+    lines = _lines(output)
+    failed = next((n for n, line in enumerate(lines) if line.startswith("FAILED: ")), None)
+    if failed is not None:
+        # Ninja prints the failed command's output in one piece, after the command itself.
+        stop = next((n for n in range(failed + 2, len(lines)) if _BOUNDARY.match(lines[n])), None)
+        heading, lines = lines[failed], lines[failed + 2 : stop]
+        if _first_error(lines) is None:
+            return [heading, *lines[-_SHOWN_LINES:]]
+    first = _first_error(lines)
     if first is None:
         return lines[-_SHOWN_LINES:]
     start = first
-    while start > max(0, first - _LINES_BEFORE) and not _BOUNDARY.match(lines[start - 1]):
+    # Make only says that a command failed, so what the command said comes before.
+    is_summary = re.search(r"\*\*\* \[|^NMAKE : .* U1077|^collect2|linker command", lines[first])
+    while start > max(0, first - _LINES_BEFORE) and not _BOUNDARY.match(before := lines[start - 1]):
+        if not (is_summary or _CONTEXT.match(before) or "needed by" in before):
+            break
         start -= 1
-    if start and lines[start - 1].startswith("FAILED: ") and start < first:
-        start += 1  # Ninja repeats the whole command here.
-    end = first + 1
-    while end < min(len(lines), start + _SHOWN_LINES) and not _BOUNDARY.match(lines[end]):
-        end += 1
-    return lines[start:end]
+    return _block(lines, start, first)
+
+
+def place_of(lines: list[str]) -> Place | None:
+    """The file and line of an excerpt's first error."""
+    first = _first_error(lines)
+    for pattern in _PLACES if first is not None else ():
+        if match := re.match(pattern, lines[first or 0]):
+            return Place(
+                match["file"], int(match["line"]), int(match.groupdict().get("column") or 0)
+            )
+    return None

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from buildtool.config import template
 from buildtool.config.schema import BUILD_TYPES, Value
 from buildtool.drivers.cmake_targets import latest_description
 from buildtool.record.layout import BuildFolder
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 # Targets that the build system has though the project does not declare them.
 STANDARD_TARGETS = ("all", "clean", "install")
+# Unlike CMAKE_TOOLCHAIN_FILE, this leaves a project free to name a toolchain file of its own.
+HOOK_VARIABLE = "CMAKE_PROJECT_INCLUDE_BEFORE"
 
 
 def _cmake_value(value: Value) -> str:
@@ -30,31 +32,40 @@ def configuration_name(plan: Plan) -> str:
 
 def project_defines(plan: Plan) -> dict[str, str]:
     """The manifest's `[defines]`, filled in from the plan."""
-    values = plan.values
-    return {
-        name: template.expand(text, lambda key: _cmake_value(values[key]))
-        for name, text in plan.wanted.project.manifest.defines.items()
-    }
+    return plan.wanted.project.manifest.filled_defines(plan.values, _cmake_value)
 
 
-def configure_command(plan: Plan, folder: BuildFolder, defines: Mapping[str, str]) -> list[str]:
+def users_hook(plan: Plan, defines: Mapping[str, str]) -> str:
+    """What the project or the user gave the variable that buildtool needs for its own hook."""
+    given = {**project_defines(plan), **defines}
+    return next((given[n] for n in reversed(given) if n.partition(":")[0] == HOOK_VARIABLE), "")
+
+
+def cache_variables(plan: Plan, folder: BuildFolder, defines: Mapping[str, str]) -> dict[str, str]:
     """`defines` are the user's, and come last so that they win."""
     type_variable = "CONFIGURATION_TYPES" if plan.generator.multi_config else "BUILD_TYPE"
-    ours = {
-        "CMAKE_TOOLCHAIN_FILE": folder.toolchain_file.as_posix(),
+    variables = {
         "CMAKE_MAKE_PROGRAM": plan.generator.program.as_posix(),
         f"CMAKE_{type_variable}": configuration_name(plan),
         "CMAKE_EXPORT_COMPILE_COMMANDS": "ON",
+        **project_defines(plan),
+        **defines,
     }
+    others = {n: value for n, value in variables.items() if n.partition(":")[0] != HOOK_VARIABLE}
+    return {HOOK_VARIABLE: folder.hook.as_posix(), **others}
+
+
+def configure_command(
+    plan: Plan, source: Path, folder: BuildFolder, defines: Mapping[str, str]
+) -> list[str]:
+    preset = plan.wanted.settings.text("preset")
     return [
         str(plan.cmake.path),
-        *("-S", str(plan.wanted.project.root)),
+        *([f"--preset={preset}"] if preset else []),
+        *("-S", str(source)),
         *("-B", str(folder.path)),
         *("-G", plan.generator.title),
-        *(
-            f"-D{name}={value}"
-            for name, value in {**ours, **project_defines(plan), **defines}.items()
-        ),
+        *(f"-D{name}={value}" for name, value in cache_variables(plan, folder, defines).items()),
     ]
 
 
@@ -62,11 +73,19 @@ def build_command(
     cmake: str, folder: BuildFolder, config: str, jobs: int, targets: Sequence[str]
 ) -> list[str]:
     command = [cmake, "--build", str(folder.path), "--config", config, "--parallel", str(jobs)]
-    return [*command, "--target", *targets] if targets else command
+    # MSBuild has no target named `all`.
+    return [*command, "--target", *targets] if set(targets) - {"all"} else command
 
 
 def is_configured(folder: BuildFolder) -> bool:
     return (folder.path / "CMakeCache.txt").is_file() and bool(latest_description(folder))
+
+
+def cached(folder: BuildFolder) -> dict[str, str]:
+    """The variables in CMake's cache, if there is one."""
+    path = folder.path / "CMakeCache.txt"
+    text = path.read_text("utf-8", "replace") if path.is_file() else ""
+    return dict(re.findall(r"(?m)^(\w+):[A-Z]+=(.*)", text))
 
 
 def forget_configuration(folder: BuildFolder) -> None:

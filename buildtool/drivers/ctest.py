@@ -16,6 +16,10 @@ from buildtool.redact import redact
 _KEPT_OUTPUT_BYTES = 8 << 20
 
 
+def label_pattern(labels: Sequence[str]) -> str:
+    return f"^({'|'.join(map(re.escape, labels))})$"
+
+
 def test_command(
     cmake: Path,
     test_dir: Path,
@@ -35,7 +39,7 @@ def test_command(
         "--no-tests=ignore",
     ]
     if labels:
-        command += ["--label-regex", f"^({'|'.join(map(re.escape, labels))})$"]
+        command += ["--label-regex", label_pattern(labels)]
     return command if timeout is None else [*command, "--timeout", f"{timeout:g}"]
 
 

@@ -33,6 +33,7 @@ def describe_toolchain(plan: Plan) -> dict[str, Any]:
     installed = plan.cuda and plan.cuda.toolkit.installed
     return {
         "platform": system.platform(),
+        "target_platform": plan.target_platform,
         "compiler": compiler.family,
         "compiler_version": version_text(compiler.version),
         "cxx": cxx,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import NamedTuple
 
-_STATE = ".buildtool"
+STATE_NAME = ".buildtool"
 
 
 class BuildFolder(NamedTuple):
@@ -14,12 +14,12 @@ class BuildFolder(NamedTuple):
     @property
     def state(self) -> Path:
         """buildtool's own files. Only a folder that has this one is ever emptied or removed."""
-        return self.path / _STATE
+        return self.path / STATE_NAME
 
     @property
     def lock(self) -> Path:
         """Outside the folder, so that it can be held while the folder is removed."""
-        return self.path.parent / _STATE / f"{self.path.name}.lock"
+        return self.path.parent / STATE_NAME / f"{self.path.name}.lock"
 
     @property
     def stamp(self) -> Path:
@@ -37,6 +37,25 @@ class BuildFolder(NamedTuple):
     @property
     def sdk_link(self) -> Path:
         return self.state / "sdk"
+
+    @property
+    def hook(self) -> Path:
+        """What CMake reads before the project's `project()`."""
+        return self.state / "hook.cmake"
+
+    @property
+    def tools(self) -> Path:
+        """The toolchain under its usual names, for builds that find compilers by name."""
+        return self.state / "tools"
+
+    @property
+    def copy(self) -> Path:
+        """The sources, for a build that writes among them."""
+        return self.path / "src"
+
+    @property
+    def copy_index(self) -> Path:
+        return self.state / "copy.json"
 
     @property
     def log(self) -> Path:

@@ -28,6 +28,7 @@ class Stamp(NamedTuple):
     plan. `configuration` is a digest of what CMake was told. `targets` was read from the build
     system's description named in `description`. `absent_libraries` were linked as stubs only.
     `emulator` goes before a program that this machine cannot run by itself.
+    A Make project has Make's command in `make`, and the targets that it has `rules` for.
     """
 
     request: str
@@ -40,6 +41,8 @@ class Stamp(NamedTuple):
     run_env: Changes
     absent_libraries: Sequence[str]
     emulator: Sequence[str] = ()
+    make: Sequence[str] = ()
+    rules: Sequence[str] = ()
     description: str = ""
     targets: Mapping[str, Target] = {}
 

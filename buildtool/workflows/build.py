@@ -3,30 +3,24 @@
 from __future__ import annotations
 
 import os
-import re
 import sys
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from buildtool import __version__
 from buildtool.drivers import cmake, cmake_targets
-from buildtool.drivers.step import Step, is_progress, run_step
+from buildtool.drivers.step import is_progress
 from buildtool.errors import UsageError, suggestion
 from buildtool.files import short_digest
-from buildtool.host import gpu, resources, system
+from buildtool.host import gpu, system
 from buildtool.record.stamp import Stamp, read_stamp, write_stamp
 from buildtool.toolchain.environment import CONSULTED
-from buildtool.toolchain.jobs import Jobs, choose_jobs
 from buildtool.workflows.request import Request
 from buildtool.workflows.session import Session, check_constraints, holding, open_session
+from buildtool.workflows.steps import run_build
 
-# How gcc, clang, nvcc, a shell, Ninja and MSVC each report a compiler that ran out of memory.
-_KILLED = (
-    r"(?m)Killed signal terminated program|unable to execute command: Killed|died due to signal 9"
-    r"|(?:^|: |[0-9] )Killed\b|FAILED: \[code=137\]|out of memory allocating|error C1060"
-    r"|virtual memory exhausted"
-)
 _CHATTER = ("ninja: no work to do", "ninja: Entering", "-- ")
 
 
@@ -48,8 +42,9 @@ def _request_digest(session: Session) -> str:
     }
     parts = (
         (__version__, __file__, sys.executable, system.cache_dir(env)),
-        (session.project.root, session.folder, session.profile._replace(layers=())),
-        (manifest.defines, manifest.constraints, manifest.settings.get("parts")),
+        (session.project.entry, session.folder, session.profile._replace(layers=())),
+        (manifest.layout, manifest.make, manifest.defines),
+        (manifest.constraints, manifest.settings.get("parts")),
         (settings, bool(session.settings.text("ccache.remote"))),
         (session.defines, session.request.compile_only),
         [env.get(name) for name in CONSULTED],
@@ -70,52 +65,41 @@ def _with_current_targets(session: Session, stamp: Stamp) -> Stamp:
 def _configured(session: Session, *, afresh: bool = False) -> tuple[Stamp, int]:
     request = _request_digest(session)
     stamp = None if afresh else read_stamp(session.folder.stamp)
-    downloaded = 0
-    if not (stamp and stamp.holds_for(request) and cmake.is_configured(session.folder)):
-        from buildtool.workflows.configure import configure
+    if stamp and stamp.holds_for(request) and (stamp.make or cmake.is_configured(session.folder)):
+        return stamp, 0
+    from buildtool.workflows.configure import configure
 
-        stamp, downloaded = configure(session, request, stamp)
-    return _with_current_targets(session, stamp), downloaded
+    return configure(session, request, stamp)
 
 
 def _unknown(stamp: Stamp, targets: Sequence[str]) -> list[str]:
     return [name for name in targets if name not in (*stamp.targets, *cmake.STANDARD_TARGETS)]
 
 
-def _build_environment(session: Session, stamp: Stamp, jobs: Jobs) -> dict[str, str]:
-    env = stamp.build_env.apply(session.env) | {"NINJA_STATUS": "[%f/%t] "}
-    if remote := session.settings.text("ccache.remote"):
-        env["CCACHE_REMOTE_STORAGE"] = remote
-    if jobs.nvcc_threads > 1:
-        # Not on the command line, where the machine's size would decide cache hits and rebuilds.
-        env["NVCC_PREPEND_FLAGS"] = (
-            f"--threads {jobs.nvcc_threads} {env.get('NVCC_PREPEND_FLAGS', '')}"
-        )
-    return env
+def _with_cmake(session: Session, stamp: Stamp, targets: Sequence[str], compiles: bool) -> Stamp:
+    folder = session.folder
+    if session.copies:
+        from buildtool.drivers import mirror
+
+        mirror.refresh(session.project.root, session.project.build_root, folder)
+    stamp = _with_current_targets(session, stamp)
+    if (not compiles or _unknown(stamp, targets)) and cmake_targets.is_outdated(folder):
+        stamp = _with_current_targets(session, _configured(session, afresh=True)[0])
+    for name in _unknown(stamp, targets):
+        raise UsageError(f"there is no target '{name}'", suggestion(name, stamp.targets))
+    if compiles:
+        command = partial(cmake.build_command, stamp.cmake, folder, stamp.config, targets=targets)
+        for line in run_build(session, stamp, command).splitlines():
+            if line and not is_progress(line) and not line.startswith(_CHATTER):
+                session.reporter.output(line)
+    return _with_current_targets(session, stamp) if compiles else stamp
 
 
-def _compile(session: Session, stamp: Stamp, targets: Sequence[str]) -> None:
-    folder, reporter = session.folder, session.reporter
-    jobs = choose_jobs(resources.available(), len(stamp.architectures), session.request.jobs)
-    while True:
-        command = cmake.build_command(stamp.cmake, folder, stamp.config, jobs.compilers, targets)
-        step = Step("building", command, _build_environment(session, stamp, jobs), folder.log)
-        outcome = run_step(step, reporter)
-        if outcome.ok:
-            break
-        error = step.failure(outcome)
-        if not re.search(_KILLED, outcome.output):
-            raise error
-        killed = "a compiler was killed, most likely for lack of memory"
-        if jobs.compilers * jobs.nvcc_threads == 1:
-            error.cause = f"{killed}, even with one job"
-            error.cure = "free some memory, raise the container's limit, or add swap"
-            raise error
-        jobs = Jobs(max(1, jobs.compilers // 2), 1, jobs.reason)
-        reporter.warn(f"{killed}: retrying with -j {jobs.compilers}")
-    for line in outcome.output.splitlines():
-        if line and not is_progress(line) and not line.startswith(_CHATTER):
-            reporter.output(line)
+def _with_make(session: Session, stamp: Stamp, targets: Sequence[str], compiles: bool) -> Stamp:
+    from buildtool.workflows.make_project import build_with_make, refreshed
+
+    stamp = refreshed(session, stamp)
+    return build_with_make(session, stamp, targets) if compiles else stamp
 
 
 def build_held(
@@ -123,19 +107,13 @@ def build_held(
 ) -> tuple[BuildResult, Stamp]:
     """Build in a folder that the caller holds."""
     stamp, downloaded = _configured(session)
-    if (configure_only or _unknown(stamp, targets)) and cmake_targets.is_outdated(session.folder):
-        stamp, _ = _configured(session, afresh=True)
-    for name in _unknown(stamp, targets):
-        raise UsageError(f"there is no target '{name}'", suggestion(name, stamp.targets))
-    artifacts = {}
-    if not configure_only:
-        _compile(session, stamp, targets)
-        stamp = _with_current_targets(session, stamp)
-        artifacts = {
-            name: Path(target.artifact)
-            for name, target in stamp.targets.items()
-            if (not targets or {name, "all"} & set(targets)) and os.path.isfile(target.artifact)
-        }
+    stamp = (_with_make if stamp.make else _with_cmake)(session, stamp, targets, not configure_only)
+    artifacts = {
+        name: Path(target.artifact)
+        for name, target in ({} if configure_only else stamp.targets).items()
+        if (not targets or stamp.make or {name, "all"} & set(targets))
+        and os.path.isfile(target.artifact)
+    }
     result = BuildResult(
         session.profile.name, session.folder.path, artifacts, downloaded, sorted(stamp.targets)
     )

@@ -6,9 +6,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from buildtool.drivers.conan import find_conanfile
 from buildtool.errors import UsageError, suggestion
+from buildtool.workflows.build import build_held
 from buildtool.workflows.request import Request
-from buildtool.workflows.session import holding, open_session
+from buildtool.workflows.session import Session, holding, open_session
+from buildtool.workflows.survey import survey
 from buildtool.workflows.toolchain import working_toolchain
 
 
@@ -21,6 +24,14 @@ class FetchResult(NamedTuple):
     downloaded_bytes: int
 
 
+def _has_dependencies(session: Session) -> bool:
+    """Whether configuring the project fetches something."""
+    project = session.project
+    if project.shipped:
+        return False
+    return bool(find_conanfile(project, session.settings)) or survey(project).fetches
+
+
 def fetch(
     request: Request | None = None,
     assets: Sequence[str] = (),
@@ -28,7 +39,7 @@ def fetch(
     suite: str | None = None,
     all_assets: bool = False,
 ) -> FetchResult:
-    """Get the profile's SDK parts, and the assets that are named or that `suite` needs."""
+    """Get the SDK parts, the project's dependencies, and the named or the `suite`'s assets."""
     session = open_session(request or Request())
     manifest = session.project.manifest
     names = list(manifest.assets if all_assets else assets)
@@ -41,6 +52,8 @@ def fetch(
         names += manifest.suite(suite).assets
     with holding(session.folder, session.reporter):
         toolchain = working_toolchain(session, session.wanted())
+        if _has_dependencies(session):
+            build_held(session, configure_only=True)
     library = session.assets()
     paths = library.get(names)
     sdk_plan, sdk = toolchain.plan.sdk, toolchain.sdk

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -9,22 +10,27 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from buildtool import redact
+from buildtool.config.building import MAKE
 from buildtool.config.profiles import Profile, load_profile
-from buildtool.config.project import Project, find_project
-from buildtool.config.settings import Assignment, Settings, resolve_settings
+from buildtool.config.project import Project, find_project, project_call
+from buildtool.config.settings import DEFAULT, Assignment, Settings, resolve_settings
+from buildtool.drivers.git import network_variables
 from buildtool.errors import MissingError, UsageError
 from buildtool.files import write_if_changed
 from buildtool.host import system
 from buildtool.host.gpu import find_gpus
 from buildtool.locking import locked
 from buildtool.progress import Reporter
-from buildtool.record.layout import BuildFolder
+from buildtool.record.layout import STATE_NAME, BuildFolder
+from buildtool.toolchain.environment import Changes
 from buildtool.workflows.request import Request
 
 if TYPE_CHECKING:
     from buildtool.assets.library import Library
     from buildtool.toolchain.plan import Wanted
 
+# Under `exec` and `env`, this lists the variables that buildtool assigned.
+ASSIGNED_VARIABLE = "BUILDTOOL_ASSIGNED"
 # A `-D` of one of these is the setting under another name, so that the plan knows of it.
 _SETTING_OF_DEFINE = {
     "CMAKE_BUILD_TYPE": "build-type",
@@ -50,6 +56,21 @@ class Session(NamedTuple):
     def reporter(self) -> Reporter:
         return self.request.reporter
 
+    @property
+    def copies(self) -> bool:
+        """Whether the build works on a copy of the sources."""
+        return self.project.system == MAKE or self.settings.on("copy")
+
+    @property
+    def source(self) -> Path:
+        """The folder in which the project's own build starts."""
+        source = self.project.source
+        return self.folder.copy / source.relative_to(self.project.root) if self.copies else source
+
+    def step_env(self, changes: Changes) -> dict[str, str]:
+        """The environment of a step that may fetch the project's dependencies."""
+        return changes.apply(self.env) | network_variables(self.env, self.request.offline)
+
     def wanted(self) -> Wanted:
         from buildtool.toolchain.plan import Wanted
 
@@ -71,10 +92,23 @@ def holding(folder: BuildFolder, reporter: Reporter) -> Iterator[None]:
         yield
 
 
-def _with_chosen_gpus(request: Request) -> Mapping[str, str]:
+def _without_our_tools(env: Mapping[str, str]) -> dict[str, str]:
+    """Undo `exec` and `env`, or the stand-in compilers would be taken for real ones."""
+    ours = env.get(ASSIGNED_VARIABLE, "").split()
+    result = {name: value for name, value in env.items() if name not in ours}
+    marks = [f"{slash}{STATE_NAME}{slash}" for slash in "/\\"]
+    for name in ("PATH", "PKG_CONFIG_PATH", system.LIBRARY_PATH_VARIABLE):
+        if name in result:
+            folders = result[name].split(os.pathsep)
+            result[name] = os.pathsep.join(f for f in folders if not any(m in f for m in marks))
+    return result
+
+
+def with_chosen_gpus(request: Request) -> Mapping[str, str]:
+    env = _without_our_tools(request.env)
     if request.gpu is None:
-        return request.env
-    env = {name: value for name, value in request.env.items() if name != "CUDA_VISIBLE_DEVICES"}
+        return env
+    env.pop("CUDA_VISIBLE_DEVICES", None)
     gpus = find_gpus(env)
     if not gpus.cards:
         cause = gpus.problem or "this machine has no NVIDIA GPU"
@@ -96,6 +130,13 @@ def default_profile(env: Mapping[str, str]) -> tuple[str, str]:
     return f"{system.OS}-cpu", why
 
 
+def _needs_cuda(project: Project) -> bool:
+    asked = project.manifest.settings.get("cuda")
+    if asked is None and project.system != MAKE:
+        return "CUDA" in (project_call(project.entry) or ())[1:]
+    return asked is True
+
+
 def _profile(request: Request, project: Project, env: Mapping[str, str]) -> Profile:
     if request.profile is not None:
         return load_profile(request.profile, project, Path.cwd())
@@ -103,6 +144,8 @@ def _profile(request: Request, project: Project, env: Mapping[str, str]) -> Prof
         request.reporter.note(f"using profile {name}: BUILDTOOL_PROFILE names it")
         return load_profile(name, project, Path.cwd(), "environment BUILDTOOL_PROFILE")
     name, why = default_profile(env)
+    if name.endswith("-cpu") and system.OS != "macos" and _needs_cuda(project):
+        name, why = f"{system.OS}-cuda", f"the project needs CUDA, though {why}"
     request.reporter.note(f"using profile {name}: {why}")
     return load_profile(name, project, Path.cwd())
 
@@ -113,6 +156,8 @@ def _sort_defines(given: Mapping[str, str]) -> tuple[dict[str, str], list[Assign
         if not re.fullmatch(r"[\w.+/-]+(:[A-Z]+)?", typed_name):
             raise UsageError(f"-D {typed_name}: not a variable's name", "write -D NAME=VALUE")
         name = typed_name.partition(":")[0]
+        if "\0" in value or "\n" in value:
+            raise UsageError(f"-D {name}: holds a line break", "write it on one line")
         if redact.is_secret_name(name):
             redact.register(value)
         if name == "CMAKE_CUDA_COMPILER":
@@ -124,8 +169,21 @@ def _sort_defines(given: Mapping[str, str]) -> tuple[dict[str, str], list[Assign
     return defines, assignments
 
 
-def locate_project(request: Request) -> Project:
-    project = find_project(Path(request.directory))
+def _from_preset(project: Project, settings: Settings) -> list[Assignment]:
+    """What the chosen preset says of the tools, as far as no one else has said otherwise."""
+    from buildtool.config.presets import preset_variables
+
+    name = settings.text("preset")
+    variables = preset_variables(project.source, name, settings.cite("preset"))
+    return [
+        Assignment(key, variables[variable], f"preset {name}")
+        for variable, key in _SETTING_OF_DEFINE.items()
+        if variable in variables and settings[key].origin == DEFAULT
+    ]
+
+
+def locate_project(request: Request, *, or_shipped: bool = True) -> Project:
+    project = find_project(Path(request.directory), or_shipped=or_shipped)
     if project.shipped:
         request.reporter.note(
             f"no project in or above {project.home}: using the sources shipped with buildtool"
@@ -133,16 +191,19 @@ def locate_project(request: Request) -> Project:
     return project
 
 
-def open_session(request: Request) -> Session:
+def open_session(request: Request, *, or_shipped: bool = True) -> Session:
     """Read the configuration. This writes nothing in the project."""
     if request.jobs is not None and request.jobs < 1:
         raise UsageError(f"-j {request.jobs}: not a number of jobs", "give 1 or more")
-    project = locate_project(request)
-    env = _with_chosen_gpus(request)
+    project = locate_project(request, or_shipped=or_shipped)
+    env = with_chosen_gpus(request)
     profile = _profile(request, project, env)
     defines, from_defines = _sort_defines(request.defines)
     assignments = [*request.assignments, *from_defines]
     settings = resolve_settings(project.manifest, profile, env, assignments, Path.cwd())
+    if settings.text("preset") and project.system != MAKE:
+        assignments += _from_preset(project, settings)
+        settings = resolve_settings(project.manifest, profile, env, assignments, Path.cwd())
     for key in filter(redact.is_secret_name, settings):
         redact.register(settings.text(key))
     folder = BuildFolder(project.build_root / settings.folder_name)

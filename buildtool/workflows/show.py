@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from buildtool import process
-from buildtool.drivers import cmake
+from buildtool.config.building import MAKE
+from buildtool.drivers import cmake, make
 from buildtool.host import resources
 from buildtool.record.build_info import describe_settings, describe_toolchain
 from buildtool.toolchain.jobs import choose_jobs
-from buildtool.toolchain.plan import make_plan
+from buildtool.toolchain.plan import Plan, make_plan
 from buildtool.workflows.request import Request
-from buildtool.workflows.session import check_constraints, open_session
+from buildtool.workflows.session import Session, check_constraints, open_session
 
 
 class Overview(NamedTuple):
@@ -28,6 +29,18 @@ class Overview(NamedTuple):
     commands: Sequence[str]
 
 
+def _commands(session: Session, plan: Plan, jobs: int) -> list[list[str]]:
+    if session.project.system == MAKE:
+        options = session.project.manifest.make
+        command, _ = make.invocation(plan, session.env, session.defines)
+        return [make.build_command(command, jobs if options.parallel else 1, options.targets)]
+    config = cmake.configuration_name(plan)
+    return [
+        cmake.configure_command(plan, session.source, session.folder, session.defines),
+        cmake.build_command(str(plan.cmake.path), session.folder, config, jobs, ()),
+    ]
+
+
 def show(request: Request | None = None) -> Overview:
     """Every setting with its origin, every choice with its reason, and the commands."""
     session = open_session(request or Request())
@@ -39,11 +52,7 @@ def show(request: Request | None = None) -> Overview:
     toolchain = describe_toolchain(plan)
     toolchain.update(jobs=jobs.compilers, nvcc_threads=jobs.nvcc_threads)
     toolchain["reasons"]["jobs"] = jobs.reason
-    config = cmake.configuration_name(plan)
-    commands = (
-        cmake.configure_command(plan, session.folder, session.defines),
-        cmake.build_command(str(plan.cmake.path), session.folder, config, jobs.compilers, ()),
-    )
+    commands = _commands(session, plan, jobs.compilers)
     return Overview(
         profile=session.profile.name,
         project=session.project.root,

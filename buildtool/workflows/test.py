@@ -2,21 +2,29 @@
 
 from __future__ import annotations
 
+import os
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from buildtool.config import template
+from buildtool.config.building import SmokeTest
 from buildtool.config.manifest import DEFAULT_SUITE, Suite
 from buildtool.drivers import ctest
 from buildtool.drivers.step import Step
+from buildtool.drivers.test_list import Listed, write_tests
 from buildtool.errors import MissingError, UsageError
 from buildtool.host.gpu import find_gpus
 from buildtool.record.results import TestResult, write_results
 from buildtool.record.stamp import Stamp
 from buildtool.report.junit import write_junit
+from buildtool.toolchain.cross import require_emulator
 from buildtool.workflows.build import BuildResult, build_held
+from buildtool.workflows.missing_dlls import name_missing_dlls
 from buildtool.workflows.request import Request
 from buildtool.workflows.session import Session, check_constraints, holding, open_session
+from buildtool.workflows.steps import explaining
 from buildtool.workflows.verdicts import judge
 
 
@@ -49,18 +57,59 @@ class TestRun(NamedTuple):
         return self.passed > 0 and self.failed == 0
 
 
+def _listed(session: Session, stamp: Stamp, name: str, test: SmokeTest) -> Listed:
+    cwd = session.source if stamp.make else session.folder.path
+    if test.make:
+        return Listed(name, [*stamp.make, *test.make], cwd, test.labels)
+    values = {"python": sys.executable, "project": str(session.project.root)}
+    named = {key for word in test.command for key in template.names_in(word)} - values.keys()
+    values |= session.assets().expand({key: f"{{{key}}}" for key in named})
+    program, *arguments = (template.expand(word, values.__getitem__) for word in test.command)
+    if program in stamp.targets and stamp.targets[program].kind == "executable":
+        program = stamp.targets[program].artifact
+    elif (cwd / program).is_file():
+        program = os.path.normpath(cwd / program)
+    return Listed(name, [program, *arguments], cwd, test.labels)
+
+
+def test_directory(session: Session, stamp: Stamp) -> Path:
+    """CMake's own, if that has all the tests. A Makefile's is its `check` or `test` target."""
+    folder, tests = session.folder, session.project.manifest.tests
+    if not (tests or stamp.make or stamp.emulator):
+        return folder.path
+    if not tests:
+        usual = [goal for goal in ("check", "test") if goal in stamp.rules][:1]
+        tests = {f"make-{goal}": SmokeTest(make=(goal,), labels=("smoke",)) for goal in usual}
+    write_tests(
+        folder.state / "tests",
+        [_listed(session, stamp, name, test) for name, test in tests.items()],
+        None if stamp.make else folder.path,
+        stamp.emulator,
+        [target.artifact for target in stamp.targets.values() if target.kind == "executable"],
+    )
+    return folder.state / "tests"
+
+
 def _run_ctest(
     session: Session, stamp: Stamp, suite: Suite, timeout: float | None, extra: Sequence[str]
 ) -> list[TestResult]:
     folder = session.folder
-    report = folder.state / "ctest.xml"
-    env = stamp.run_env.apply(stamp.build_env.apply(session.env))
+    require_emulator(stamp.emulator)
+    report, test_dir = folder.state / "ctest.xml", test_directory(session, stamp)
+    env = stamp.run_env.apply(session.step_env(stamp.build_env))
     env |= session.assets().expand(suite.env)
     command = ctest.test_command(
-        Path(stamp.cmake), folder.path, stamp.config, report, suite.labels, timeout
+        Path(stamp.cmake),
+        test_dir,
+        stamp.config,
+        report,
+        suite.labels,
+        timeout,
     )
     step = Step("testing", [*command, *extra], env, folder.log)
-    return ctest.run_tests(step, report, session.reporter)
+    with explaining(session):
+        tests = ctest.run_tests(step, report, session.reporter)
+    return name_missing_dlls(tests, stamp, test_dir, env)
 
 
 def test_held(
@@ -78,6 +127,10 @@ def test_held(
     chosen = session.project.manifest.suite(suite)
     tests = _run_ctest(session, stamp, chosen, timeout, ctest_arguments)
     tests = judge(tests, stamp.absent_libraries, require_gpu)
+    if any(test.status == "failed" for test in tests):
+        from buildtool.workflows.failure import explain_test
+
+        tests = [explain_test(session, test) for test in tests]
     write_results(folder.results(suite), suite, folder.build_info, tests, session.env)
     return TestRun(built, tests, folder.results(suite), folder.log)
 

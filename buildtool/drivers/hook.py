@@ -1,0 +1,49 @@
+"""Write the script through which the toolchain reaches any CMake project."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from buildtool.config.schema import AUTO
+from buildtool.drivers.toolchain_file import quoted
+from buildtool.record.layout import BuildFolder
+from buildtool.toolchain.provide import Toolchain
+
+_BLA_VENDORS = {"openblas": "OpenBLAS", "accelerate": "Apple"}
+
+
+def hook_text(toolchain: Toolchain, folder: BuildFolder, conan: Path | None, users: str) -> str:
+    """`conan` is Conan's toolchain file, and `users` a hook that the user gave CMake, if any."""
+    plan = toolchain.plan
+    settings = plan.wanted.settings
+    asked = settings.text("compiler") != AUTO or plan.cross is not None
+    variables: dict[str, str | Path] = {
+        "toolchain": folder.toolchain_file,
+        "project_toolchain": plan.wanted.project.manifest.layout.toolchain_file or "",
+        "conan_toolchain": conan or "",
+        "compiler_asked": str(asked),
+        # MSBuild is told a toolset, and picks its compiler from that.
+        "CXX": "" if plan.generator.is_visual_studio else toolchain.cxx,
+        "C": "" if plan.generator.is_visual_studio else toolchain.cc or "",
+        "architectures_asked": str(settings.text("cuda.arch") != AUTO),
+        "bla_vendor": _BLA_VENDORS.get(settings.text("blas"), ""),
+    }
+    lines = [
+        "# Written by buildtool. Change the settings, not this file.",
+        *(f"include({quoted(file)})" for file in users.split(";") if file),
+        "include_guard(GLOBAL)",
+        "cmake_policy(PUSH)",
+        "cmake_policy(VERSION 3.24)",
+        *(f"set(_buildtool_{name} {quoted(value)})" for name, value in variables.items()),
+        f'set(_buildtool_architectures "{";".join(plan.architectures)}")',
+        Path(__file__).with_suffix(".cmake").read_text(encoding="utf-8"),
+        "cmake_policy(POP)\n",
+    ]
+    return "\n".join(lines)
+
+
+def messages_in(output: str) -> Iterator[tuple[str, str]]:
+    """What the hook said while CMake ran: `note` or `warning`, and the text."""
+    yield from dict.fromkeys(re.findall(r"(?m)^-- buildtool (note|warning): (.*)", output))

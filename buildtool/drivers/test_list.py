@@ -1,0 +1,68 @@
+"""Write tests for CTest to run: a manifest's, a Makefile's, and those that need an emulator."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from buildtool.files import write_if_changed
+
+# Automake's convention, which most test programs follow.
+_SKIP_STATUS = 77
+# CMake adds the emulator only to a test that names a target, and many name a path.
+_EMULATING_ADD_TEST = """
+function(add_test name program)
+  get_filename_component(path "${program}" ABSOLUTE BASE_DIR "${CMAKE_CURRENT_LIST_DIR}")
+  set(call [["${name}" "${program}"]])
+  if(path IN_LIST buildtool_programs OR "${path}.exe" IN_LIST buildtool_programs)
+    set(call [["${name}" ${buildtool_emulator} "${path}"]])
+  endif()
+  foreach(place RANGE ${ARGC})
+    if(place GREATER 1 AND place LESS ARGC)
+      string(APPEND call " \\"\\${ARGV${place}}\\"")
+    endif()
+  endforeach()
+  cmake_language(EVAL CODE "_add_test(${call})")
+endfunction()"""
+
+
+class Listed(NamedTuple):
+    name: str
+    argv: Sequence[str]
+    cwd: Path
+    labels: Sequence[str]
+
+
+def _literal(*texts: str) -> str:
+    """Bracket arguments, in which CMake expands nothing."""
+    fence = "=" * (1 + max((text.count("=") for text in texts), default=0))
+    return " ".join(f"[{fence}[{text}]{fence}]" for text in texts)
+
+
+def _emulating(emulator: Sequence[str], programs: Iterable[str]) -> Iterator[str]:
+    yield "cmake_policy(VERSION 3.24)"
+    yield f"set(buildtool_emulator {_literal(*emulator)})"
+    yield f"set(buildtool_programs {_literal(*(Path(path).as_posix() for path in programs))})"
+    yield _EMULATING_ADD_TEST
+
+
+def write_tests(
+    folder: Path,
+    tests: Iterable[Listed],
+    configured: Path | None,
+    emulator: Sequence[str],
+    programs: Iterable[str],
+) -> None:
+    """Make `folder` a test directory with `tests`, then those of the `configured` CMake build."""
+    lines = list(_emulating(emulator, programs)) if emulator else []
+    for test in tests:
+        lines += [
+            f"add_test({_literal(test.name, *test.argv)})",
+            f"set_tests_properties({_literal(test.name)} PROPERTIES SKIP_RETURN_CODE {_SKIP_STATUS}"
+            f" WORKING_DIRECTORY {_literal(test.cwd.as_posix())}"
+            f" LABELS {_literal(';'.join(test.labels))})",
+        ]
+    if configured:
+        lines.append(f"subdirs({_literal(configured.as_posix())})")
+    write_if_changed(folder / "CTestTestfile.cmake", "\n".join(lines) + "\n")

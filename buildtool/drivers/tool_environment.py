@@ -1,0 +1,189 @@
+"""Hand the toolchain to a build that is not CMake's, through the usual variables."""
+
+from __future__ import annotations
+
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from buildtool.config.schema import AUTO
+from buildtool.config.settings import DEFAULT
+from buildtool.drivers import stand_ins
+from buildtool.drivers.conan import Dependencies
+from buildtool.drivers.stand_ins import Flags
+from buildtool.errors import UsageError
+from buildtool.host import system
+from buildtool.toolchain.environment import Changes
+from buildtool.toolchain.probe import gencode
+from buildtool.toolchain.provide import Toolchain
+
+_GNU_LEVELS = {
+    "release": ["-O3"],
+    "debug": ["-O0", "-g"],
+    "relwithdebinfo": ["-O2", "-g"],
+    "minsizerel": ["-Os"],
+}
+_MSVC_LEVELS = {
+    "release": ["-O2"],
+    "debug": ["-Od", "-Z7"],
+    "relwithdebinfo": ["-O2", "-Z7"],
+    "minsizerel": ["-O1"],
+}
+_BINUTILS = ("ar", "ranlib", "nm", "strip", "objcopy", "windres")
+
+
+def _is_msvc(toolchain: Toolchain) -> bool:
+    return toolchain.plan.compiler.family == "msvc"
+
+
+def _compile_flags(toolchain: Toolchain, dependencies: Dependencies) -> Flags:
+    """A build type that somebody asked for overrides the build's own level; the default yields."""
+    setting = toolchain.plan.wanted.settings["build-type"]
+    level = (_MSVC_LEVELS if _is_msvc(toolchain) else _GNU_LEVELS)[str(setting.value)]
+    sdk = toolchain.sdk
+    folders = [*([sdk.root / "include"] if sdk else []), *dependencies.include_dirs]
+    found = [
+        *(f"{'-I' if _is_msvc(toolchain) else '-isystem'}{folder}" for folder in folders),
+        *(f"-D{define}" for define in dependencies.defines),
+    ]
+    if setting.origin == DEFAULT:
+        return Flags([*level, *found], toolchain.compile_flags)
+    return Flags(found, [*level, *toolchain.compile_flags])
+
+
+def _link_flags(toolchain: Toolchain, dependencies: Dependencies) -> Flags:
+    """The SDK's folders come before any that the build names, such as /usr/local/cuda/lib64."""
+    flags = [*toolchain.link_flags, *(f"-L{folder}" for folder in dependencies.library_dirs)]
+    loaded = [*(toolchain.sdk.runtime_dirs if toolchain.sdk else ()), *dependencies.library_dirs]
+    return Flags(
+        [flag for flag in flags if flag.startswith("-L")],
+        [
+            *(flag for flag in flags if not flag.startswith("-L")),
+            *(f"-Wl,-rpath,{folder}" for folder in loaded if not toolchain.plan.is_mingw),
+        ],
+    )
+
+
+def _binutils(toolchain: Toolchain) -> dict[str, Path]:
+    """Those with the compiler's prefix, as in `aarch64-linux-gnu-ar`."""
+    cxx = toolchain.cxx
+    prefix = cxx.name[: max(cxx.name.rfind("-g++"), cxx.name.rfind("-c++")) + 1]
+    paths = {name: cxx.with_name(prefix + name) for name in _BINUTILS if prefix}
+    return {name: path for name, path in paths.items() if path.is_file()}
+
+
+def _for_nvcc(flags: Sequence[str]) -> list[str]:
+    """nvcc warns of a second -O of its own, so all but folders and macros go to the host."""
+    words = []
+    for flag in flags:
+        if flag.startswith("-isystem"):
+            words += ["-isystem", flag.removeprefix("-isystem")]
+        else:
+            words.append(flag if flag.startswith(("-I", "-D")) else f"-Xcompiler={flag}")
+    return words
+
+
+def _scripts(toolchain: Toolchain, dependencies: Dependencies, bin_dir: Path) -> dict[str, str]:
+    plan, launcher = toolchain.plan, toolchain.launcher
+    settings = plan.wanted.settings
+    compiling, linking = (
+        _compile_flags(toolchain, dependencies),
+        _link_flags(toolchain, dependencies),
+    )
+    scripts = {name: stand_ins.plain_script(path) for name, path in _binutils(toolchain).items()}
+    # A Makefile that names clang keeps it, unless another compiler was asked for.
+    takes_clang = plan.compiler.family == "clang" or settings.text("compiler") != AUTO
+    for compiler, names in (
+        (toolchain.cc, ("cc", "gcc", "clang")),
+        (toolchain.cxx, ("c++", "g++", "clang++")),
+    ):
+        if compiler:
+            text = stand_ins.compiler_script(bin_dir, compiler, launcher, compiling, linking)
+            scripts |= dict.fromkeys(names if takes_clang else names[:2], text)
+    if nvcc := toolchain.sdk and toolchain.sdk.nvcc:
+        scripts["nvcc"] = stand_ins.nvcc_script(
+            bin_dir,
+            nvcc,
+            toolchain.cxx,
+            launcher,
+            Flags(*map(_for_nvcc, compiling)),
+            [gencode(name) for name in plan.architectures],
+            insist=settings.text("cuda.arch") != AUTO,
+        )
+    return scripts
+
+
+def _through_stand_ins(
+    toolchain: Toolchain, dependencies: Dependencies, tools: Path
+) -> tuple[dict[str, str], Path]:
+    if ":" in str(tools):
+        raise UsageError(f"{tools}: a folder with ':' cannot be on PATH", "move the project")
+    sdk_root = toolchain.sdk.root if toolchain.sdk else None
+    stand_ins.install(tools, _scripts(toolchain, dependencies, tools / "bin"), sdk_root)
+    cc, cxx = ("clang", "clang++") if toolchain.plan.compiler.family == "clang" else ("gcc", "g++")
+    variables = {"CC": cc, "CXX": cxx, **{name.upper(): name for name in _binutils(toolchain)}}
+    if toolchain.plan.wanted.settings.on("mpi"):
+        variables |= {"OMPI_CC": cc, "OMPI_CXX": cxx, "MPICH_CC": cc, "MPICH_CXX": cxx}
+    if dependencies.libraries:
+        variables["LDLIBS"] = " ".join(f"-l{name}" for name in dependencies.libraries)
+    return variables, tools
+
+
+def _through_variables(toolchain: Toolchain, dependencies: Dependencies) -> dict[str, str]:
+    """Windows starts no shell scripts, but cl, link and nvcc each read flags from variables."""
+    env, join = toolchain.plan.wanted.env, subprocess.list2cmdline
+    compiling = _compile_flags(toolchain, dependencies)
+    if _is_msvc(toolchain):
+        debug = ["-DEBUG"] if "-Z7" in compiling.after else []
+        folders = (f"-LIBPATH:{folder}" for folder in dependencies.library_dirs)
+        libraries = (f"{name.removesuffix('.lib')}.lib" for name in dependencies.libraries)
+        flags = {
+            "CL": compiling.before,
+            "_CL_": compiling.after,
+            "_LINK_": [*toolchain.link_flags, *folders, *libraries, *debug],
+        }
+    else:
+        flags = dict.fromkeys(("CFLAGS", "CXXFLAGS"), (*compiling.before, *compiling.after))
+        flags["LDFLAGS"] = [*toolchain.link_flags, *(f"-L{d}" for d in dependencies.library_dirs)]
+        flags["LDLIBS"] = [f"-l{name}" for name in dependencies.libraries]
+    flags["NVCC_APPEND_FLAGS"] = [
+        *toolchain.nvcc_flags,
+        *map(gencode, toolchain.plan.architectures),
+    ]
+    return {
+        "CC": (toolchain.cc or toolchain.cxx).stem,
+        "CXX": toolchain.cxx.stem,
+        **{name: f"{join(w)} {env.get(name, '')}".strip() for name, w in flags.items() if w},
+    }
+
+
+def merged(*layers: Changes) -> Changes:
+    """The changes of each layer in turn. Later folders go in front of earlier ones."""
+    assign: dict[str, str] = {}
+    prepend: dict[str, list[str]] = {}
+    for layer in layers:
+        assign |= layer.assign
+        for name, folders in layer.prepend.items():
+            prepend[name] = list(dict.fromkeys([*folders, *prepend.get(name, ())]))
+    drop = [name for layer in layers for name in layer.drop if name not in assign]
+    return Changes(assign, tuple(dict.fromkeys(drop)), prepend)
+
+
+def tool_changes(toolchain: Toolchain, dependencies: Dependencies, tools: Path) -> Changes:
+    """The environment of such a build. This writes the stand-in compilers under `tools`."""
+    sdk = toolchain.sdk
+    if system.OS == "windows":
+        variables = _through_variables(toolchain, dependencies)
+        home = sdk.root if sdk else None
+        path = [toolchain.cxx.parent, *([home / "bin"] if home else [])]
+    else:
+        variables, home = _through_stand_ins(toolchain, dependencies, tools)
+        path = [home / "bin"]
+    if sdk and sdk.nvcc:
+        variables |= {"NVCC": "nvcc", "CUDA_HOME": str(home), "CUDA_PATH": str(home)}
+    descriptions = [sdk and sdk.root / "lib" / "pkgconfig", dependencies.generated]
+    prepend = {
+        "PATH": [str(folder) for folder in (*path, *dependencies.program_dirs)],
+        "PKG_CONFIG_PATH": [str(folder) for folder in descriptions if folder],
+    }
+    return merged(toolchain.build_env, Changes(variables, (), prepend))

@@ -1,0 +1,141 @@
+"""Write CMake presets with which an IDE makes the same build."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from buildtool import redact
+from buildtool.config.building import MAKE
+from buildtool.config.manifest import DEFAULT_SUITE
+from buildtool.config.presets import USER_PRESETS, read_presets_file
+from buildtool.drivers import cmake, ctest
+from buildtool.errors import UsageError
+from buildtool.files import write_if_changed
+from buildtool.record.stamp import Stamp
+from buildtool.toolchain.environment import Changes
+from buildtool.toolchain.plan import make_plan
+from buildtool.workflows.build import build_held
+from buildtool.workflows.request import Request
+from buildtool.workflows.session import Session, check_constraints, holding, open_session
+
+# The first with toolchains, conditions and includes, read by CMake 3.23.
+_FORMAT = 4
+_COMMANDS = "compile_commands.json"
+
+
+class Presets(NamedTuple):
+    """`name` is that of the configure, build and test presets. `compile_commands` is for clangd."""
+
+    file: Path
+    name: str
+    build_dir: Path
+    compile_commands: Path | None
+
+
+def _text(value: object) -> str:
+    return str(value).replace("$", "${dollar}")
+
+
+def _environment(changes: Changes) -> dict[str, str | None]:
+    result: dict[str, str | None] = dict.fromkeys(changes.drop)
+    result |= {name: _text(value) for name, value in changes.assign.items()}
+    for name, folders in changes.prepend.items():
+        if folders:
+            rest = result.get(name) or f"$penv{{{name}}}"
+            result[name] = os.pathsep.join([*map(_text, folders), rest])
+    return result
+
+
+def _cache_variables(session: Session, variables: Mapping[str, str]) -> dict[str, Any]:
+    """A secret is left to a variable of the same name in the IDE's environment."""
+    result: dict[str, Any] = {}
+    for typed_name, value in variables.items():
+        name, _, kind = typed_name.partition(":")
+        text = _text(value)
+        if redact.is_secret_name(name) or redact.redact(value) != value:
+            text = f"$penv{{{name}}}"
+            session.reporter.warn(
+                f"{name} holds a secret: the preset reads it from the environment"
+            )
+        result[name] = {"type": kind, "value": text} if kind else text
+    return result
+
+
+def _presets(session: Session, stamp: Stamp, name: str) -> dict[str, dict[str, Any]]:
+    plan = make_plan(session.wanted())
+    variables = cmake.cache_variables(plan, session.folder, session.defines)
+    parent = session.settings.text("preset")
+    configure = {
+        "name": name,
+        "displayName": f"buildtool {session.folder.path.name}",
+        **({"inherits": parent} if parent else {}),
+        "generator": plan.generator.title,
+        "binaryDir": _text(session.folder.path.as_posix()),
+        "cmakeExecutable": Path(stamp.cmake).as_posix(),
+        "cacheVariables": _cache_variables(session, variables),
+        "environment": _environment(stamp.build_env),
+    }
+    build = {"name": name, "configurePreset": name, "configuration": stamp.config}
+    test = build | {
+        "environment": _environment(stamp.run_env),
+        "output": {"outputOnFailure": True},
+        "execution": {"noTestsAction": "error"},
+    }
+    if labels := session.project.manifest.suite(DEFAULT_SUITE).labels:
+        test["filter"] = {"include": {"label": _text(ctest.label_pattern(labels))}}
+    return {"configurePresets": configure, "buildPresets": build, "testPresets": test}
+
+
+def _show_to_clangd(session: Session) -> Path | None:
+    """clangd looks in a folder named `build` beside the sources."""
+    commands, link = session.folder.path / _COMMANDS, session.project.build_root / _COMMANDS
+    if not commands.is_file():
+        return None
+    if (link.parent / "CMakeCache.txt").exists() or link.parent != session.project.root / "build":
+        session.reporter.note(f"start clangd with --compile-commands-dir={commands.parent}")
+        return commands
+    link.unlink(missing_ok=True)
+    try:
+        link.symlink_to(commands.relative_to(link.parent))
+    except OSError:
+        shutil.copyfile(commands, link)
+    return link
+
+
+def _check(session: Session) -> None:
+    project = session.project
+    if project.shipped:
+        raise UsageError("presets need a project of your own", "give -C its folder")
+    if project.system == MAKE:
+        raise UsageError(
+            "presets are for CMake, and this project uses Make",
+            "start the editor with `buildtool exec -- EDITOR`",
+        )
+    if session.copies:
+        raise UsageError(
+            f"{session.settings.cite('copy')}: an IDE builds the sources themselves",
+            "add --set copy=false",
+        )
+
+
+def presets(request: Request | None = None) -> Presets:
+    """Configure, then add or replace this build's presets. All others in the file stay."""
+    session = open_session(request or Request())
+    _check(session)
+    check_constraints(session, ())
+    path = session.project.source / USER_PRESETS
+    name = f"buildtool-{session.folder.path.name}"
+    with holding(session.folder, session.reporter):
+        document = read_presets_file(path) if path.exists() else {}
+        _, stamp = build_held(session, configure_only=True)
+        version = document.get("version")
+        document["version"] = max(_FORMAT, version if isinstance(version, int) else 0)
+        for key, preset in _presets(session, stamp, name).items():
+            document[key] = [*(old for old in document.get(key, []) if old["name"] != name), preset]
+        write_if_changed(path, json.dumps(document, indent=2, ensure_ascii=False) + "\n")
+        return Presets(path, name, session.folder.path, _show_to_clangd(session))
