@@ -4,9 +4,15 @@ from __future__ import annotations
 
 import codecs
 import os
+import time
+from collections.abc import Callable
 from pathlib import Path
 
-from buildtool.errors import UsageError
+from buildtool.errors import BuildtoolError, UsageError
+
+# Windows refuses to replace or remove a file that is open, and virus scanners open every new one.
+_IN_USE = (5, 32, 145)
+_WAITS = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2)
 
 # UTF-32's little-endian mark starts with UTF-16's, so it comes first.
 _MARKS = (
@@ -50,6 +56,23 @@ def read_text(path: Path, limit: int) -> str:
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
+def patiently(change: Callable[[], object]) -> None:
+    """Replace, rename or remove something, waiting a little for a program that has it open."""
+    for wait in (*_WAITS, 0):
+        try:
+            change()
+            return
+        except OSError as error:
+            if getattr(error, "winerror", None) not in _IN_USE:
+                raise
+            if not wait:
+                raise BuildtoolError(
+                    f"{error.filename2 or error.filename} is in use or protected: {error.strerror}",
+                    "close the program that has it open or is running from it, and try again",
+                ) from None
+            time.sleep(wait)
+
+
 def write_atomic(path: Path, content: str | bytes) -> None:
     """Replace `path` in one step, so that a reader sees the old content or the new."""
     data = content.encode("utf-8", "surrogateescape") if isinstance(content, str) else content
@@ -57,7 +80,7 @@ def write_atomic(path: Path, content: str | bytes) -> None:
     scratch = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
     try:
         scratch.write_bytes(data)
-        scratch.replace(path)
+        patiently(lambda: scratch.replace(path))
     finally:
         scratch.unlink(missing_ok=True)
 
@@ -88,7 +111,7 @@ def remove_tree(path: Path) -> None:
     import shutil
 
     if path.is_symlink() or path.is_file():
-        path.unlink()
+        patiently(path.unlink)
     elif path.exists():
         shutil.rmtree(path, ignore_errors=True)
         if path.exists():
@@ -96,4 +119,4 @@ def remove_tree(path: Path) -> None:
                 for entry in (Path(folder), *(Path(folder, name) for name in names)):
                     if not entry.is_symlink():
                         entry.chmod(0o700)
-            shutil.rmtree(path)
+            patiently(lambda: shutil.rmtree(path))

@@ -249,4 +249,7 @@ def interact(
         raise _cannot_start(argv, error) from None
     with _signals_go_to(child):
         status = child.wait()
+    if status >= 1 << 31:
+        # A Windows status such as 0xC0000005 is signed, and only so can Python exit with it.
+        return status - (1 << 32)
     return 128 - status if status < 0 else status

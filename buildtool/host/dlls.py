@@ -83,7 +83,7 @@ def missing(program: Path, env: Mapping[str, str]) -> list[str]:
 
 def why_not_started(program: Path, status: int, env: Mapping[str, str]) -> str:
     """A sentence for a program that ended with `status` for lack of a DLL, and else nothing."""
-    if status != STATUS_DLL_NOT_FOUND:
+    if status % (1 << 32) != STATUS_DLL_NOT_FOUND:
         return ""
     names = " and ".join(missing(program, env)) or "a DLL"
     return f"{program.name} cannot start: it needs {names}, and no folder on PATH has that"

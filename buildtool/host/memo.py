@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from buildtool import process
+from buildtool.errors import BuildtoolError
 from buildtool.files import short_digest, write_atomic
 from buildtool.host import system
 
@@ -35,6 +36,6 @@ def remembered(
     outcome = ask()
     if outcome.ok:
         # A read-only store only makes the next run ask again.
-        with suppress(OSError):
+        with suppress(OSError, BuildtoolError):
             write_atomic(path, outcome.output)
     return outcome

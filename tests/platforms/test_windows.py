@@ -1,0 +1,162 @@
+"""The real MSVC, from Windows' Python. test_under_wine.py runs this file from Linux."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+
+import pytest
+
+from buildtool import files
+from buildtool.host import msvc
+from buildtool.host.compilers import Compiler
+from buildtool.toolchain.msvc import prompt
+from tests.platforms.studio import vcvarsall_calls, write_vcvarsall
+from tests.support.tools import lacking, wait_until
+
+pytestmark = pytest.mark.skipif(os.name != "nt", reason="needs Windows, or Wine")
+
+
+@pytest.fixture(scope="module")
+def developer_prompt():
+    """The folder lists of a developer prompt for this machine's MSVC."""
+    found = (item for item in msvc.find_msvc(os.environ) if isinstance(item, Compiler))
+    compiler = next(found, None) or lacking("MSVC is not installed")
+    env = prompt(compiler.toolset, os.environ).apply(os.environ)
+    return {name: env[name] for name in ("PATH", "INCLUDE", "LIB")}
+
+
+@pytest.fixture
+def plain_shell(buildtool):
+    """Take every compiler off the PATH, and return that."""
+    folders = buildtool.env["PATH"].split(";")
+    buildtool.env["PATH"] = ";".join(f for f in folders if not os.path.isfile(f"{f}/cl.exe"))
+    return buildtool.env["PATH"]
+
+
+def test_from_a_plain_shell_with_an_oversized_path(
+    buildtool, hello, studios, developer_prompt, plain_shell, tmp_path
+):
+    installation = studios.register(at=tmp_path / "Büro & Co (2022)")
+    write_vcvarsall(installation, {"14.44.35207": developer_prompt})
+    nowhere = ";".join(f"C:\\nowhere\\{number:090}" for number in range(90))
+    # Windows sets these variables anew for each process, so they are changed from inside.
+    start = (
+        "import os, sys; from buildtool.cli.app import main; "
+        "os.environ['PROGRAMFILES(X86)'] = os.environ['PROGRAMFILES'] = sys.argv.pop(1); main()"
+    )
+    for settings in ([], ["--set", "build-type=debug"]):
+        done = subprocess.run(
+            [sys.executable, "-c", start, studios.programs, "run", "hello", *settings],
+            cwd=hello,
+            env=buildtool.env | {"PATH": f"{plain_shell};{nowhere}"},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+        )
+        assert done.returncode == 0, done.stderr
+        assert done.stdout.split() == ["hello", "openmp", *(["debug"] if settings else [])]
+    assert len(vcvarsall_calls(installation)) == 1
+
+
+@pytest.mark.parametrize("generator", ["ninja", "nmake", "ninja-multi", "visual-studio"])
+def test_each_generator_in_an_open_prompt(buildtool, hello, developer_prompt, generator):
+    buildtool.env |= developer_prompt
+    choice = ("--set", f"generator={generator}")
+    shown = buildtool("show", *choice, status=None)
+    if "with MSBuild" in shown.stderr:
+        pytest.skip("this MSVC has no MSBuild")
+    assert "open developer prompt" in shown.stdout
+    assert buildtool("test", *choice, "--json").json["passed"] == 1
+    assert buildtool("run", "hello", *choice, "--", "exit", "7", status=7).lines[0] == "hello"
+
+
+def test_a_changed_header_rebuilds_in_a_folder_outside_the_code_page(buildtool, hello):
+    buildtool.cwd = hello.rename(hello.with_name("проект 日本 é"))
+    buildtool.env["PYTHONUTF8"] = "0"
+    source = buildtool.cwd / "hello.cpp"
+    source.write_text('#include "status.h"\nint main() { return STATUS; }\n')
+    for status in (4, 5):
+        source.with_name("status.h").write_text(f"#define STATUS {status}\n")
+        buildtool("run", "hello", status=status)
+    assert buildtool("build", "--json").json["build_dir"].startswith(str(buildtool.cwd))
+
+
+def test_a_long_root_is_refused_before_anything_is_built(buildtool, hello, tmp_path):
+    def moved_to(length):
+        root = tmp_path / ("x" * (length - len(str(tmp_path)) - 1))
+        return shutil.copytree(hello, root)
+
+    refused = buildtool("build", cwd=(root := moved_to(200)), status=2)
+    assert str(root) in refused.stderr
+    assert "subst" in refused.stderr
+    assert not (root / "build/windows-cpu").exists()
+    buildtool("test", cwd=moved_to(150 - len("/build/windows-cpu")))
+
+
+def test_a_missing_dll_is_named(buildtool, needs_dll):
+    assert "needs inner.dll" in buildtool("test", status=1).text
+    assert "needs inner.dll" in buildtool("run", "program", status=3).text
+    found = {"PATH": f"{needs_dll}\\build\\windows-cpu\\elsewhere;{buildtool.env['PATH']}"}
+    buildtool("run", "program", env=found)
+
+
+def test_a_test_that_lacks_only_the_driver_is_skipped(buildtool, needs_dll):
+    if shutil.which("nvidia-smi"):
+        pytest.skip("this machine has the NVIDIA driver")
+    assert buildtool("test", "-D", "INNER=nvcuda", "--json", status=3).json["skipped"] == 1
+
+
+def test_a_crash_keeps_its_status(buildtool, hello):
+    buildtool("run", "hello", "--", "exit", str(0xC0000005 - (1 << 32)), status=0xC0000005)
+
+
+def test_a_file_that_is_open_for_a_moment_is_waited_for(tmp_path):
+    files.write_atomic(path := tmp_path / "stamp", "old")
+    threading.Timer(0.3, path.open().close).start()
+    files.write_atomic(path, "new")
+    assert path.read_text() == "new"
+
+
+def test_a_file_that_stays_open_is_named(buildtool, hello):
+    program = buildtool("build", "--json").json["artifacts"]["hello"]
+    with open(program, "rb"):
+        assert "hello.exe is in use" in buildtool("clean", status=1).stderr
+    buildtool("test")
+
+
+def test_an_interrupt_ends_a_silent_build_and_its_tools(buildtool, hello):
+    (hello / "slow.py").write_text(
+        "import time\nwith open('held', 'w'):\n    open('started', 'w').close(); time.sleep(120)\n"
+    )
+    with (hello / "CMakeLists.txt").open("a") as project:
+        python = sys.executable.replace("\\", "/")
+        project.write(f'add_custom_target(slow "{python}" slow.py WORKING_DIRECTORY ../..)\n')
+    # As the console's Ctrl-C does, this reaches Python alone: the tools have their own group.
+    start = (
+        "import os, signal, threading, time; from buildtool.cli.app import main\n"
+        "def press():\n"
+        "    while not os.path.exists('started'): time.sleep(0.05)\n"
+        f"    signal.raise_signal({signal.SIGINT:d})\n"
+        "threading.Thread(target=press, daemon=True).start(); main()"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", start, "build", "slow"],
+        cwd=hello,
+        env=buildtool.env,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        timeout=100,
+    )
+    assert done.returncode == 130, done.stderr
+
+    def released():
+        try:
+            (hello / "held").unlink()
+        except PermissionError:
+            return False
+        return True
+
+    wait_until(released, seconds=20)
