@@ -12,9 +12,29 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from buildtool.errors import BuildtoolError as BuildtoolError
     from buildtool.progress import Reporter as Reporter
+    from buildtool.workflows.bench import bench as bench
+    from buildtool.workflows.bench import bench_cells as bench_cells
     from buildtool.workflows.build import build as build
+    from buildtool.workflows.cache import cache_export as cache_export
+    from buildtool.workflows.cache import cache_import as cache_import
+    from buildtool.workflows.cache import cache_list as cache_list
+    from buildtool.workflows.cache import cache_prune as cache_prune
+    from buildtool.workflows.cache import cache_push as cache_push
+    from buildtool.workflows.cache import cache_verify as cache_verify
+    from buildtool.workflows.ci import ci as ci
     from buildtool.workflows.clean import clean as clean
+    from buildtool.workflows.compare import compare as compare
+    from buildtool.workflows.doctor import doctor as doctor
+    from buildtool.workflows.environment import env as env
+    from buildtool.workflows.environment import execute as execute
     from buildtool.workflows.fetch import fetch as fetch
+    from buildtool.workflows.init import init as init
+    from buildtool.workflows.lock import lock as lock
+    from buildtool.workflows.matrix import matrix as matrix
+    from buildtool.workflows.matrix import matrix_cells as matrix_cells
+    from buildtool.workflows.package import package as package
+    from buildtool.workflows.package_test import test_package as test_package
+    from buildtool.workflows.presets import presets as presets
     from buildtool.workflows.profiles import profiles as profiles
     from buildtool.workflows.request import Request as Request
     from buildtool.workflows.run import run as run
@@ -23,13 +43,35 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
-_WORKFLOWS = ("build", "clean", "fetch", "profiles", "run", "show", "test")
-_MODULES = {
-    "BuildtoolError": "errors",
-    "Reporter": "progress",
-    "Request": "workflows.request",
-    **{name: f"workflows.{name}" for name in _WORKFLOWS},
+_NAMES = {
+    "errors": "BuildtoolError",
+    "progress": "Reporter",
+    "workflows.bench": "bench bench_cells",
+    "workflows.build": "build",
+    "workflows.cache": "cache_export cache_import cache_list cache_prune cache_push cache_verify",
+    "workflows.ci": "ci",
+    "workflows.clean": "clean",
+    "workflows.compare": "compare",
+    "workflows.doctor": "doctor",
+    "workflows.environment": "env execute",
+    "workflows.fetch": "fetch",
+    "workflows.init": "init",
+    "workflows.lock": "lock",
+    "workflows.matrix": "matrix matrix_cells",
+    "workflows.package": "package",
+    "workflows.package_test": "test_package",
+    "workflows.presets": "presets",
+    "workflows.profiles": "profiles",
+    "workflows.request": "Request",
+    "workflows.run": "run",
+    "workflows.show": "show",
+    "workflows.test": "test",
 }
+_MODULES = {name: module for module, names in _NAMES.items() for name in names.split()}
+
+
+def __dir__() -> list[str]:
+    return list(_MODULES)
 
 
 def __getattr__(name: str) -> object:

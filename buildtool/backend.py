@@ -101,9 +101,11 @@ def build_wheel(
         choice = _choose(ours)
         if choice is None:
             return scikit.build_wheel(wheel_directory, theirs | _FRONT_END_ONLY)
-        config, env = wheel.prepare(choice, Path(scratch))
-        with _environment(env):
-            return scikit.build_wheel(wheel_directory, config | theirs)
+        prepared = wheel.prepare(choice, Path(scratch))
+        with _environment(prepared.env):
+            name = scikit.build_wheel(wheel_directory, prepared.config | theirs)
+        wheel.finish(prepared, Path(wheel_directory, name).absolute(), Path(scratch))
+        return name
 
 
 def get_requires_for_build_editable(config_settings: Config = None) -> list[str]:

@@ -3,6 +3,7 @@ import shutil
 import pytest
 
 from tests.support.cli import PROJECTS, ROOT, Buildtool, clean_environment
+from tests.support.network import private_network
 
 
 def pytest_addoption(parser):
@@ -46,3 +47,18 @@ def gpt2(tmp_path, buildtool):
         shutil.copy(file, copy)
     buildtool.cwd = copy
     return copy
+
+
+@pytest.fixture
+def sums(tmp_path, buildtool):
+    """A project with a library, a published number, and an option `fault` that plants one."""
+    buildtool.cwd = shutil.copytree(PROJECTS / "sums", tmp_path / "sums")
+    return buildtool.cwd
+
+
+@pytest.fixture
+def own_network(buildtool):
+    """`buildtool` runs in a private network, where mpirun may listen. Yields the way in."""
+    buildtool.env |= {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
+    with private_network() as buildtool.prefix:
+        yield buildtool.prefix

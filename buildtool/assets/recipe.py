@@ -69,6 +69,8 @@ def make(
     fields |= {template.ASSET_PREFIX + name: str(path) for name, path in sources.items()}
     try:
         argv = [template.expand(part, fields.__getitem__) for part in asset.command]
+        # The project's folder may be read-only, or inside an installed package.
+        env = {**env, "PYTHONDONTWRITEBYTECODE": "1"}
         _run(asset, argv, root, folder.with_suffix(".log"), env, reporter)
         if wrong := mismatches(scratch, pins, env):
             raise BuildtoolError(

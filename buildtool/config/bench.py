@@ -132,7 +132,7 @@ def _read_sweep(name: str, table: Table, settings: Mapping[str, Spec]) -> Sweep:
             raise UsageError(f"{where}: not an axis", suggestion(key, axes))
         return specs.get(key, text)
 
-    known = {*settings, *axes, "python", "project", "buildtool"}
+    known = {*settings, *axes, "python", "project"}
     programs = {key: _program(item, known) for key, item in tables.items()}
     texts = (t for p in programs.values() for t in (p.target, *p.words, *p.env.values()))
     used = {field for each in texts for field in template.names_in(each)}

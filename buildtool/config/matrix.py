@@ -9,12 +9,13 @@ from buildtool.config import grid, schema
 from buildtool.config.schema import Spec, Value
 from buildtool.config.table import Table
 from buildtool.errors import UsageError, suggestion
+from buildtool.redact import redact
 
 PROFILE = "profile"
 SUITE = "suite"
 COMPILE_ONLY = "compile-only"
 NO_SUITE = "none"
-_LISTS = ("include", "exclude")
+_TABLES = ("include", "exclude", "github")
 
 
 class Cell(NamedTuple):
@@ -26,8 +27,25 @@ class Cell(NamedTuple):
     compile_only: bool
 
 
+class Setup(NamedTuple):
+    """A command that CI runs first for the cells that match `when`."""
+
+    when: grid.Axes
+    run: str
+
+
+class Github(NamedTuple):
+    """`install` is pip's argument for buildtool, and `checks` are commands that run once."""
+
+    install: str
+    setups: tuple[Setup, ...]
+    checks: tuple[str, ...]
+    compare: bool
+
+
 class Matrix(NamedTuple):
     grid: grid.Grid
+    github: Github
     default_suite: str
     where: str
 
@@ -46,18 +64,34 @@ class Matrix(NamedTuple):
         return list(cells.values())
 
 
+def _setup(table: Table, spec_of: grid.SpecOf) -> Setup:
+    table.allow(("when", "run"))
+    table.require("run", "give the command")
+    return Setup(grid.read_axes(table.table("when"), spec_of), table.text("run"))
+
+
+def _github(table: Table, spec_of: grid.SpecOf) -> Github:
+    table.allow(("install", "setup", "checks", "compare"))
+    if redact(install := table.text("install")) != install:
+        cure = "leave it out of the URL, and give git the secret in the runner"
+        raise table.error("install", "holds a secret, which the workflow would publish", cure)
+    setups = tuple(_setup(item, spec_of) for item in table.tables("setup"))
+    return Github(install, setups, table.texts("checks"), table.get("compare", bool, True))
+
+
 def _read_matrix(table: Table, specs: Mapping[str, Spec], default_suite: str) -> Matrix:
     def spec_of(key: str, where: str) -> Spec:
         if key not in specs:
-            raise UsageError(f"{where}: unknown setting", suggestion(key, [*specs, *_LISTS]))
+            raise UsageError(f"{where}: unknown setting", suggestion(key, [*specs, *_TABLES]))
         return specs[key]
 
-    own = {key: value for key, value in table.data.items() if key not in _LISTS}
+    own = {key: value for key, value in table.data.items() if key not in _TABLES}
     axes = grid.read_axes(Table(table.path, own, table.name), spec_of)
     for key in (SUITE, COMPILE_ONLY):
         if len(axes.get(key, ())) > 1:
             raise table.error(key, "takes one value", "give single cells another under include")
-    return Matrix(grid.read_grid(table, axes, spec_of), default_suite, table.where())
+    github = _github(table.table("github"), spec_of)
+    return Matrix(grid.read_grid(table, axes, spec_of), github, default_suite, table.where())
 
 
 def read_matrices(

@@ -6,12 +6,12 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from buildtool.files import write_atomic
 from buildtool.host.hardware import describe_machine
+from buildtool.record.document import Format, typed
 
-VERSION = 1
+FORMAT = Format("buildtool-results", 1, "buildtool test")
 Status = Literal["passed", "failed", "skipped"]
 
 _NUMBER = re.compile(
@@ -29,10 +29,34 @@ class TestResult(NamedTuple):
     output: str
 
 
-def published_numbers(output: str) -> list[dict[str, str]]:
-    """The `buildtool-number: NAME VALUE [abs=X] [rel=Y]` lines, as text so that no bit is lost."""
+class Number(NamedTuple):
+    """A `buildtool-number: NAME VALUE [abs=X] [rel=Y]` line, as text so that no bit is lost."""
+
+    name: str
+    value: str
+    abs: str = "0"
+    rel: str = "0"
+
+
+class RecordedTest(NamedTuple):
+    name: str
+    status: str
+    reason: str
+    numbers: Sequence[Number]
+
+
+class Results(NamedTuple):
+    """`build` is the build's build-info.json."""
+
+    suite: str
+    build: Mapping[str, Any]
+    machine: Mapping[str, Any]
+    tests: Sequence[RecordedTest]
+
+
+def published_numbers(output: str) -> list[Number]:
     return [
-        {"name": name, "value": value, **dict(limit.split("=", 1) for limit in limits.split())}
+        Number(name, value, **dict(limit.split("=", 1) for limit in limits.split()))
         for name, value, limits in _NUMBER.findall(output)
     ]
 
@@ -40,20 +64,35 @@ def published_numbers(output: str) -> list[dict[str, str]]:
 def write_results(
     path: Path, suite: str, build_info: Path, tests: Sequence[TestResult], env: Mapping[str, str]
 ) -> None:
-    document = {
-        "version": VERSION,
-        "suite": suite,
-        "build": json.loads(build_info.read_bytes()),
-        "machine": describe_machine(env),
-        "tests": [
-            {
-                "name": test.name,
-                "status": test.status,
-                "seconds": test.seconds,
-                "reason": test.reason,
-                "numbers": published_numbers(test.output),
-            }
-            for test in tests
-        ],
-    }
-    write_atomic(path, json.dumps(document, indent=2) + "\n")
+    rows = [
+        {
+            "name": test.name,
+            "status": test.status,
+            "seconds": test.seconds,
+            "reason": test.reason,
+            "numbers": [number._asdict() for number in published_numbers(test.output)],
+        }
+        for test in tests
+    ]
+    build = json.loads(build_info.read_bytes())
+    FORMAT.write(
+        path, {"suite": suite, "build": build, "machine": describe_machine(env), "tests": rows}
+    )
+
+
+def _test(row: Mapping[str, Any]) -> RecordedTest:
+    numbers = [Number(*(typed(n[key], str) for key in Number._fields)) for n in row["numbers"]]
+    name, status, reason = (typed(row[key], str) for key in ("name", "status", "reason"))
+    return RecordedTest(name, status, reason, numbers)
+
+
+def read_results(path: Path) -> Results:
+    return FORMAT.read(
+        path,
+        lambda fields: Results(
+            typed(fields["suite"], str),
+            typed(fields["build"], dict),
+            typed(fields["machine"], dict),
+            [_test(row) for row in fields["tests"]],
+        ),
+    )

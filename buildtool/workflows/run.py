@@ -8,7 +8,8 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from buildtool import process
-from buildtool.errors import UsageError, suggestion
+from buildtool.drivers import mpi
+from buildtool.errors import MissingError, UsageError, suggestion
 from buildtool.workflows.build import BuildResult, build_held
 from buildtool.workflows.request import Request
 from buildtool.workflows.session import Session, check_constraints, holding, open_session
@@ -62,6 +63,10 @@ def prepare_launch(session: Session, target: str, arguments: Sequence[str]) -> L
     programs = [name for name, item in stamp.targets.items() if item.kind == "executable"]
     if target not in programs:
         raise UsageError(f"target '{target}' is not a program", suggestion(target, programs))
+    if stamp.emulator:
+        from buildtool.toolchain.cross import require_emulator
+
+        require_emulator(stamp.emulator)
     argv = [
         *stamp.emulator,
         str(built.artifacts[target]),
@@ -76,13 +81,27 @@ def run(
     arguments: Sequence[str] = (),
     *,
     under: Sequence[str] = (),
+    ranks: int | None = None,
+    hosts: Sequence[str] = (),
     stdout_to_stderr: bool = False,
 ) -> RunResult:
-    """The program gets this process's folder and streams. `under` is a command to run it in."""
+    """The program gets this process's folder and streams. `under` is a command to run it in.
+
+    With `ranks` or `hosts`, mpirun or srun starts it.
+    """
     session = open_session(request or Request())
+    if (ranks not in (None, 1) or len(hosts) > 1) and not session.settings.on("mpi"):
+        raise UsageError(
+            f"several ranks need MPI, but {session.settings.cite('mpi')}", "add --set mpi=true"
+        )
     launch = prepare_launch(session, target, arguments)
-    argv = [*under, *launch.argv]
+    launcher = mpi.launcher(ranks, hosts, launch.env)
+    argv, env = [*launcher.words, *under, *launch.argv], {**launch.env, **launcher.env}
     session.reporter.detail(f"$ {process.command_line(argv)}")
-    return RunResult(
-        launch.build, process.interact(argv, env=launch.env, stdout_to_stderr=stdout_to_stderr)
-    )
+    status = process.interact(argv, env=env, stdout_to_stderr=stdout_to_stderr)
+    if status:
+        from buildtool.host import dlls
+
+        if cause := dlls.why_not_started(launch.build.artifacts[target], status, env):
+            raise MissingError(cause, "put its folder on PATH, or the DLL beside the program")
+    return RunResult(launch.build, status)

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 from buildtool.record.results import TestResult
 
 _UNLOADABLE = r"error while loading shared libraries: (([\w+-]+)\.so[\w.]*): cannot open"
-_DRIVER_LIBRARIES = ("libcuda", "libnvidia-ml")
+DRIVER_LIBRARIES = ("libcuda", "libnvidia-ml")
 
 
 def _excuse_unloadable(test: TestResult, absent_libraries: Collection[str]) -> TestResult:
@@ -16,7 +16,7 @@ def _excuse_unloadable(test: TestResult, absent_libraries: Collection[str]) -> T
     match = re.search(_UNLOADABLE, test.output)
     if test.status != "failed" or not match or match[2] not in absent_libraries:
         return test
-    is_driver = match[2] in _DRIVER_LIBRARIES
+    is_driver = match[2] in DRIVER_LIBRARIES
     why = "there is no NVIDIA driver" if is_driver else "this build is compile-only"
     return test._replace(status="skipped", reason=f"needs {match[1]}, and {why}")
 

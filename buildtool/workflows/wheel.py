@@ -2,29 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import posixpath
+import sys
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from buildtool import process
 from buildtool.config.settings import DEFAULT, Assignment
 from buildtool.drivers import cmake
 from buildtool.drivers.toolchain_file import quoted, toolchain_text
-from buildtool.errors import UsageError
+from buildtool.errors import BuildtoolError, UsageError
 from buildtool.files import write_atomic
-from buildtool.host import resources
+from buildtool.host import resources, system
 from buildtool.progress import Reporter
 from buildtool.record.build_info import write_build_info
 from buildtool.record.installation import INFO_NAME, PROGRAMS_IN_WHEEL
 from buildtool.record.layout import BuildFolder
+from buildtool.sdk.runtime import RuntimeWheel, parts_loaded_by, runtime_wheels
 from buildtool.toolchain.compiler import NoCompilerError
 from buildtool.toolchain.jobs import choose_jobs
-from buildtool.toolchain.plan import Wanted, make_plan
+from buildtool.toolchain.plan import Plan, Wanted, make_plan
+from buildtool.toolchain.provide import Toolchain
 from buildtool.workflows.request import Request
 from buildtool.workflows.session import Session, check_constraints, open_session
 from buildtool.workflows.toolchain import working_toolchain
 
 NO_PROGRAMS = "none"
-_TO_FETCH = ("conan>=2.20,<3", "zstandard")
+_TO_FETCH = ("conan>=2.20,<3", "zstandard", "pyyaml", "pyelftools", "wheel>=0.42")
 
 
 class Choice(NamedTuple):
@@ -51,7 +56,8 @@ def choose(
     )
     check_constraints(session, ())
     asked = bool(profile or settings) or session.settings["compiler"].origin != DEFAULT
-    wanted = session.wanted()._replace(may_fetch_compiler=asked)
+    # The wheel requires NVIDIA's libraries, so its build needs only their headers.
+    wanted = session.wanted()._replace(may_fetch_compiler=asked, compile_only=True)
     try:
         plan = make_plan(wanted)
     except NoCompilerError:
@@ -62,23 +68,55 @@ def choose(
     return Choice(session, wanted, _TO_FETCH if plan.sdk else ())
 
 
-def prepare(choice: Choice, scratch: Path) -> tuple[dict[str, str | list[str]], dict[str, str]]:
-    """scikit-build-core's settings and CMake's environment, for a build under `scratch`."""
+class Prepared(NamedTuple):
+    """`config` holds scikit-build-core's settings, and `env` is CMake's environment."""
+
+    config: dict[str, str | list[str]]
+    env: dict[str, str]
+    toolchain: Toolchain
+    wheels: list[RuntimeWheel]
+
+
+def _nvidia_libraries(plan: Plan) -> tuple[list[RuntimeWheel], list[str]]:
+    """The wheels that the programs may need, and the folders to look in, from the programs'."""
+    if plan.sdk is None or plan.cuda is None:
+        return [], []
+    wanted, toolkit = plan.wanted, plan.cuda.toolkit
+    if toolkit.installed and wanted.settings.text("sdk.source") == "system":
+        return [], list(map(str, toolkit.installed.library_dirs))
+    parts = [part.name for part in plan.sdk.parts]
+    wheels = runtime_wheels(
+        parts, plan.sdk.platform, toolkit.release, wanted.project.root, wanted.env
+    )
+    endings = ("bin", "bin/x86_64") if system.OS == "windows" else ("lib",)
+    folders = (f"../../{wheel.folder}/{ending}" for wheel in wheels for ending in endings)
+    return wheels, list(dict.fromkeys(folders))
+
+
+def _install_rules(folder: BuildFolder, plan: Plan, libraries: Sequence[str]) -> str:
+    """What only an installed copy needs: its record, and the way to its libraries."""
+    files = [folder.state / INFO_NAME]
+    write_build_info(files[0], plan)
+    if system.OS == "windows":
+        files.append(folder.state / "libraries.txt")
+        write_atomic(files[1], "\n".join(libraries))
+    run_paths = " ".join(quoted(posixpath.join("$ORIGIN", text)) for text in libraries)
+    return (
+        f"install(FILES {' '.join(map(quoted, files))} DESTINATION {PROGRAMS_IN_WHEEL})\n"
+        f"list(APPEND CMAKE_INSTALL_RPATH {run_paths})\n"
+    )
+
+
+def prepare(choice: Choice, scratch: Path) -> Prepared:
+    """Get the toolchain for a build under `scratch`."""
     folder = BuildFolder(scratch / "build")
     session = choice.session._replace(folder=folder)
     toolchain = working_toolchain(session, choice.wanted)
     plan = toolchain.plan
-    info = folder.state / INFO_NAME
-    write_build_info(info, plan)
     write_atomic(folder.toolchain_file, toolchain_text(toolchain, folder.path))
-    # What only an installed copy needs: its record, and libraries that outlive the build folder.
+    wheels, libraries = _nvidia_libraries(plan)
     extras = folder.state / "wheel.cmake"
-    libraries = [path.resolve() for path in toolchain.sdk.runtime_dirs] if toolchain.sdk else []
-    write_atomic(
-        extras,
-        f"install(FILES {quoted(info)} DESTINATION {PROGRAMS_IN_WHEEL})\n"
-        f"set(CMAKE_INSTALL_RPATH {' '.join(map(quoted, libraries))})\n",
-    )
+    write_atomic(extras, _install_rules(folder, plan, libraries))
     defines = {
         **cmake.project_defines(plan),
         "BUILD_TESTING": "OFF",
@@ -99,4 +137,31 @@ def prepare(choice: Choice, scratch: Path) -> tuple[dict[str, str | list[str]], 
         "CMAKE_EXECUTABLE": str(plan.cmake.path),
         "CMAKE_GENERATOR": plan.generator.title,
     }
-    return config, {"CMAKE_BUILD_PARALLEL_LEVEL": str(jobs.compilers)} | env
+    env = {"CMAKE_BUILD_PARALLEL_LEVEL": str(jobs.compilers)} | env
+    return Prepared(config, env, toolchain, wheels)
+
+
+def _wheel_tool(*arguments: str | Path) -> None:
+    outcome = process.capture([sys.executable, "-m", "wheel", *arguments], timeout=600)
+    if not outcome.ok:
+        raise BuildtoolError(f"wheel {arguments[0]} failed: {outcome.output.strip()}")
+
+
+def finish(prepared: Prepared, path: Path, scratch: Path) -> None:
+    """Free the built wheel from the store: it requires NVIDIA's libraries, and holds others."""
+    sdk = prepared.toolchain.sdk
+    if sdk is None:
+        return
+    from buildtool.workflows.bundle import Sources, bundle
+
+    _wheel_tool("unpack", path, "--dest", scratch / "wheel")
+    (root,) = (scratch / "wheel").iterdir()
+    programs = root / PROGRAMS_IN_WHEEL
+    into = programs if system.OS == "windows" else programs.with_name("lib")
+    left = bundle(programs, into, Sources(sdk.runtime_dirs, None, {}), everything=False)
+    parts = parts_loaded_by(left.nvidia)
+    lines = [f"Requires-Dist: {w.requirement}\n" for w in prepared.wheels if w.part in parts]
+    (metadata,) = root.glob("*.dist-info/METADATA")
+    text = metadata.read_text("utf-8")
+    write_atomic(metadata, text.replace("Requires-Dist:", "".join(lines) + "Requires-Dist:", 1))
+    _wheel_tool("pack", root, "--dest-dir", path.parent)

@@ -51,11 +51,12 @@ class Buildtool:
     def __init__(self, cwd, env):
         self.cwd = cwd
         self.env = env
+        self.prefix = []
 
     def _options(self, arguments, cwd, env):
         merged = self.env | (env or {})
         return {
-            "args": [sys.executable, "-m", "buildtool", *map(str, arguments)],
+            "args": [*self.prefix, sys.executable, "-m", "buildtool", *map(str, arguments)],
             "cwd": cwd or self.cwd,
             "env": {name: str(value) for name, value in merged.items() if value is not None},
             "stdin": subprocess.DEVNULL,

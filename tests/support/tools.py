@@ -2,12 +2,14 @@
 
 import os
 import shutil
+import sys
 import time
 from pathlib import Path
 
 import pytest
 
 posix_only = pytest.mark.skipif(os.name == "nt", reason="needs a POSIX system")
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 
 
 def lacking(reason):
@@ -57,3 +59,16 @@ def wait_until(condition, seconds=120):
     while not condition():
         assert time.monotonic() < deadline, "waited too long"
         time.sleep(0.05)
+
+
+def append(path, text):
+    with path.open("a", encoding="utf-8") as file:
+        file.write(f"\n{text}\n")
+
+
+def is_running(pid):
+    """Whether a process exists and is more than a zombie."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False

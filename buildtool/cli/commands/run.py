@@ -6,6 +6,7 @@ import typer
 
 from buildtool.cli import completion
 from buildtool.cli.options import Call, shared_options, split_command
+from buildtool.drivers.mpi import host_names
 from buildtool.errors import UsageError
 from buildtool.workflows.run import run
 
@@ -25,6 +26,10 @@ def command(
     under: Annotated[
         str, typer.Option(metavar="CMD", help="A debugger, sanitizer or profiler to run it in.")
     ] = "",
+    ranks: Annotated[
+        int | None, typer.Option(metavar="N", help="Start N ranks, through mpirun or srun.")
+    ] = None,
+    hosts: Annotated[str, typer.Option(metavar="A,B", help="Spread the ranks over these.")] = "",
 ) -> int:
     """Build a program, then run it with its libraries and assets. Passes on its exit status."""
     request, others = call.split(words)
@@ -36,6 +41,8 @@ def command(
         others[0],
         call.passed_on,
         under=split_command(under, "--under"),
+        ranks=ranks,
+        hosts=host_names(hosts),
         stdout_to_stderr=call.console.as_json,
     )
     call.console.result(result.build._asdict() | {"status": result.status})

@@ -1,5 +1,7 @@
 """`buildtool test`."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -19,8 +21,10 @@ def _report(console: Console, run: TestRun) -> None:
     for result in run.tests:
         if result.status == "failed":
             console.output(f"--- output of {result.name}")
-            for line in result.output.splitlines()[-_SHOWN_LINES:]:
+            lines = result.output.splitlines()[-_SHOWN_LINES:]
+            for line in lines:
                 console.output(line)
+            console.annotate(f"test {result.name} failed", "\n".join([*lines, result.reason]))
     console.table([(t.status, t.name, f"{t.seconds:.2f} s", t.reason) for t in run.tests])
     console.say(f"{run.passed} passed, {run.failed} failed, {run.skipped} skipped")
     if run.failed:
@@ -28,6 +32,8 @@ def _report(console: Console, run: TestRun) -> None:
     elif not run.passed:
         why = "every test was skipped" if run.skipped else "the suite has no tests, or none matched"
         console.note(f"error: no test ran: {why}")
+        if not run.skipped:
+            console.note("  use add_test() in CMake, a Makefile's check target, or [tests.NAME]")
 
 
 @shared_options(passes_on=True)
@@ -48,10 +54,18 @@ def command(
         bool, typer.Option("--require-gpu", help="Count a skip as a failure.")
     ] = False,
     compile_only: CompileOnly = False,
+    package: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Test this package, and build nothing.")
+    ] = None,
 ) -> int:
     """Build, then run a test suite. Arguments after -- go to CTest."""
-    run = test(
-        call.with_settings(words, compile_only=compile_only),
+    request = call.with_settings(words, compile_only=compile_only)
+    run_suite: Callable[..., TestRun] = partial(test, request)
+    if package:
+        from buildtool.workflows.package_test import test_package
+
+        run_suite = partial(test_package, request, package)
+    run = run_suite(
         suite,
         junit=junit,
         timeout=timeout,

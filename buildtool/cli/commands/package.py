@@ -1,0 +1,44 @@
+"""`buildtool package`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from buildtool.cli.console import short
+from buildtool.cli.options import Call, CompileOnly, SettingWords, shared_options
+from buildtool.workflows.package import package
+
+
+@shared_options()
+def command(
+    call: Call,
+    words: SettingWords = None,
+    output: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The archive's folder, if not dist.")
+    ] = None,
+    prefix: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Install here, and make no archive.")
+    ] = None,
+    bundle: Annotated[
+        bool, typer.Option("--bundle", help="Add NVIDIA's and the compiler's libraries.")
+    ] = False,
+    no_test: Annotated[bool, typer.Option("--no-test", help="Leave the smoke test out.")] = False,
+    compile_only: CompileOnly = False,
+) -> None:
+    """Make a relocatable, smoke-tested archive of what the project installs."""
+    request = call.with_settings(words, compile_only=compile_only)
+    made = package(request, output=output, prefix=prefix, bundle=bundle, smoke_test=not no_test)
+    console, fields = call.console, made._asdict()
+    statuses = [test.status for test in fields.pop("tests")]
+    counts = {status: statuses.count(status) for status in ("passed", "skipped")}
+    if counts["passed"]:
+        console.say("smoke test: {passed} passed, {skipped} skipped".format_map(counts))
+    else:
+        console.warn("the package is untested: no test ran")
+    if made.requirements:
+        console.say(f"needs NVIDIA's libraries: pip install {' '.join(made.requirements)}")
+    if made.system_libraries:
+        console.say(f"needs from the system: {', '.join(made.system_libraries)}")
+    console.say(f"wrote {short(made.archive)}" if made.archive else f"installed in {made.prefix}")
+    console.result(fields.pop("build")._asdict() | fields | counts)

@@ -1,0 +1,141 @@
+"""The results of a sweep, and the journal from which an interrupted one resumes."""
+
+from __future__ import annotations
+
+import json
+import statistics
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from buildtool.record.document import Format, typed
+
+FORMAT = Format("buildtool-bench", 1, "buildtool bench")
+JOURNAL_VERSION = 1
+
+OK = "ok"
+FAILED = "failed"
+OUT_OF_MEMORY = "out-of-memory"
+TIMED_OUT = "timed-out"
+CANCELLED = "cancelled"
+SKIPPED = "skipped"
+
+
+class Run(NamedTuple):
+    """`value` is the sweep's metric. `log` is relative to the results file."""
+
+    warmup: bool
+    status: str
+    reason: str
+    value: float | None
+    seconds: float
+    peak_bytes: int | None
+    peak_gpu_bytes: int | None
+    numbers: Mapping[str, float]
+    log: str
+
+
+class BenchCell(NamedTuple):
+    """`build` is a key of the results' `builds`, or empty for a command.
+
+    `against_peer` is above 1 where the cell is the better one. `scaling_efficiency` is its gain
+    over the fewest ranks, divided by its gain in ranks.
+    """
+
+    name: str
+    axes: Mapping[str, str]
+    status: str
+    reason: str = ""
+    command: str = ""
+    build: str = ""
+    runs: Sequence[Run] = ()
+    machine: Mapping[str, Any] | None = None
+    median: float | None = None
+    minimum: float | None = None
+    maximum: float | None = None
+    peak_bytes: int | None = None
+    peak_gpu_bytes: int | None = None
+    against_peer: float | None = None
+    scaling_efficiency: float | None = None
+
+    @property
+    def spread(self) -> float | None:
+        """The range of the repeats, as a fraction of their median."""
+        if not self.median or self.minimum is None or self.maximum is None:
+            return None
+        return (self.maximum - self.minimum) / abs(self.median)
+
+    def with_runs(self, runs: Sequence[Run]) -> BenchCell:
+        """A cell with any failed run has that run's status, and no figures."""
+        if bad := next((run for run in runs if run.status != OK), None):
+            return self._replace(runs=runs, status=bad.status, reason=bad.reason)
+        timed = [run for run in runs if not run.warmup]
+        values = [run.value for run in timed if run.value is not None]
+        return self._replace(
+            runs=runs,
+            median=statistics.median(values),
+            minimum=min(values),
+            maximum=max(values),
+            peak_bytes=max((run.peak_bytes for run in timed if run.peak_bytes), default=None),
+            peak_gpu_bytes=max((r.peak_gpu_bytes for r in timed if r.peak_gpu_bytes), default=None),
+        )
+
+
+class BenchResults(NamedTuple):
+    """`builds` has each variant's build-info.json. `profiler` is empty for times that count."""
+
+    sweep: str
+    description: str
+    metric: str
+    higher_is_better: bool
+    peer: str
+    profiler: str
+    date: str
+    commit: str | None
+    machine: Mapping[str, Any]
+    builds: Mapping[str, Any]
+    cells: Sequence[BenchCell]
+
+
+def write_results(path: Path, results: BenchResults) -> None:
+    cells = [
+        cell._asdict() | {"runs": [run._asdict() for run in cell.runs]} for cell in results.cells
+    ]
+    FORMAT.write(path, results._asdict() | {"cells": cells})
+
+
+def _cell(row: Mapping[str, Any]) -> BenchCell:
+    fields = {key: row[key] for key in BenchCell._fields}
+    fields["runs"] = [Run(*(run[key] for key in Run._fields)) for run in row["runs"]]
+    typed(row["name"], str)
+    for value in typed(row["axes"], dict).values():
+        typed(value, str)
+    if row["status"] == OK:
+        fields |= {key: float(row[key]) for key in ("median", "minimum", "maximum")}
+    return BenchCell(**fields)
+
+
+def read_results(path: Path) -> BenchResults:
+    def parse(fields: Mapping[str, Any]) -> BenchResults:
+        results = BenchResults(*(fields[key] for key in BenchResults._fields))
+        typed(results.machine, dict)
+        return results._replace(cells=[_cell(row) for row in fields["cells"]])
+
+    return FORMAT.read(path, parse)
+
+
+def read_journal(path: Path) -> dict[str, list[Run]]:
+    """The finished runs under each key. A line that a crash cut short is run again."""
+    runs: dict[str, list[Run]] = {}
+    for line in path.read_bytes().splitlines() if path.is_file() else ():
+        with suppress(ValueError, TypeError):
+            version, key, fields = json.loads(line)
+            if version == JOURNAL_VERSION:
+                runs.setdefault(key, []).append(Run(**fields))
+    return runs
+
+
+def append_to_journal(path: Path, key: str, run: Run) -> None:
+    with path.open("a", encoding="utf-8") as journal:
+        journal.write("\n" + json.dumps([JOURNAL_VERSION, key, run._asdict()]))

@@ -1,0 +1,55 @@
+"""Read a JSON file that buildtool wrote, or say why it is not one."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from buildtool.errors import UsageError
+from buildtool.files import read_text, write_atomic
+
+MAX_BYTES = 256 << 20
+
+T = TypeVar("T")
+
+
+class Format(NamedTuple):
+    """`name` is the file's `format` field. `maker` is the command that writes it."""
+
+    name: str
+    version: int
+    maker: str
+
+    def write(self, path: Path, fields: Mapping[str, object]) -> None:
+        document = {"format": self.name, "version": self.version, **fields}
+        write_atomic(path, json.dumps(document, indent=2, default=str) + "\n")
+
+    def read(self, path: Path, parse: Callable[[dict[str, Any]], T]) -> T:
+        """`parse` may index the fields freely: whatever is amiss is reported as damage."""
+        cure = f"give a file that `{self.maker}` wrote"
+        try:
+            document = json.loads(read_text(path, MAX_BYTES))
+        except (ValueError, RecursionError) as error:
+            raise UsageError(f"{path}: not JSON, or cut short: {error}", cure) from None
+        found = document.get("format") if isinstance(document, dict) else None
+        if found != self.name:
+            what = f", but a {found[:40]} file" if isinstance(found, str) else ""
+            raise UsageError(f"{path}: not a {self.name} file{what}", cure)
+        version = document.get("version")
+        if type(version) is not int or not 1 <= version <= self.version:
+            cause = f"this release reads up to version {self.version}, not {str(version)[:20]}"
+            raise UsageError(f"{path}: {cause}", "upgrade buildtool")
+        try:
+            return parse(document)
+        except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
+            what = f"the field {error} is missing" if isinstance(error, KeyError) else str(error)
+            raise UsageError(f"{path}: damaged: {what}", cure) from None
+
+
+def typed(value: object, kind: type[T]) -> T:
+    """A field's value, once it is of this kind."""
+    if not isinstance(value, kind):
+        raise TypeError(f"found {str(value)[:40]} where a {kind.__name__} belongs")
+    return value

@@ -1,0 +1,83 @@
+"""NVIDIA's libraries as a built program needs them elsewhere: by the wheels that hold them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from buildtool.host.toolkits import find_toolkits
+from buildtool.host.wheels import installed_wheels
+from buildtool.sdk import catalog
+from buildtool.sdk.model import Needs, PlannedPart
+from buildtool.sdk.resolve import resolve
+
+_CUDART = r"(lib)?cudart(64_[0-9]+\.dll|\.so.*)"
+
+
+class RuntimeWheel(NamedTuple):
+    """`folder` holds its lib or bin folder, and starts at site-packages."""
+
+    part: str
+    requirement: str
+    folder: str
+
+
+def part_of(library: str) -> str:
+    """The CUDA part that has a library of this file name, or nothing."""
+    if re.fullmatch(_CUDART, library):
+        return "cudart"
+    parts = catalog.parts().values()
+    return next((p.name for p in parts if p.cuda and p.owns(f"runtime/{library}")), "")
+
+
+def parts_loaded_by(libraries: Iterable[str]) -> set[str]:
+    """The parts that have these libraries, and those that they load in turn."""
+    found = {name for name in map(part_of, libraries) if name}
+    while more := {need for name in found for need in catalog.parts()[name].needs} - found:
+        found |= more
+    return {name for name in found if not catalog.parts()[name].in_driver}
+
+
+def _wheel(part: PlannedPart, major: str) -> RuntimeWheel:
+    package = part.packages[0]
+    name = package.name if package.is_wheel else f"nvidia-cuda-runtime-cu{major}"
+    # From CUDA 13, the toolkit's wheels have no suffix and share one folder.
+    own = re.fullmatch(r"nvidia-(.+)-cu[0-9]+", name)
+    folder = own[1].replace("-", "_") if own else f"cu{major}"
+    return RuntimeWheel(part.name, f"{name}=={package.version}", f"nvidia/{folder}")
+
+
+def runtime_wheels(
+    parts: Collection[str], platform: str, release: str, root: Path, env: Mapping[str, str]
+) -> list[RuntimeWheel]:
+    """The pinned wheel of each of these parts that has libraries. `root` has the lock."""
+    known = catalog.parts()
+    wanted = [n for n in parts if n == "cudart" or (known[n].stubs and not known[n].in_driver)]
+    major = release.partition(".")[0]
+    fetchable = [each.version for each in catalog.releases(platform)]
+    if release not in fetchable:
+        release = next((each for each in fetchable if each.startswith(f"{major}.")), "")
+    if not wanted or not release:
+        return []
+    plan = resolve(Needs(platform, tuple(wanted), release, "fetch", True, root), env)
+    return [_wheel(part, major) for part in plan.parts if part.name in wanted]
+
+
+def folders_holding(libraries: Collection[str], env: Mapping[str, str]) -> list[Path]:
+    """Where this machine has these libraries: in Python's wheels first, then in a toolkit."""
+    parts = parts_loaded_by(libraries)
+    in_wheels = (
+        wheel.site / file
+        for name, wheel in installed_wheels().items()
+        if name.startswith("nvidia-")
+        for file in wheel.files()
+        if re.search(r"\.(dll|so[.0-9]*)$", file)
+    )
+    folders = dict.fromkeys(path.parent for path in in_wheels if part_of(path.name) in parts)
+    lacking = [name for name in libraries if not any((f / name).exists() for f in folders)]
+    for toolkit in find_toolkits(env) if lacking else ():
+        for folder in toolkit.library_dirs:
+            folders |= {folder: None} if any((folder / n).exists() for n in lacking) else {}
+    return list(folders)

@@ -1,0 +1,82 @@
+"""Give installed programs the libraries that will not be there when the store is gone."""
+
+from __future__ import annotations
+
+import re
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from buildtool import process
+from buildtool.host.binaries import needed_libraries
+from buildtool.sdk.runtime import part_of, parts_loaded_by
+
+# The C library and the driver belong to the machine that runs the program.
+_OF_THE_MACHINE = re.compile(
+    r"ld-linux.*|lib(c|m|dl|rt|pthread|util|resolv|mvec|cuda|nvidia-.*)\.so.*"
+    r"|(?i:(api-ms-.*|kernel32|user32|shell32|advapi32|ntdll|msvcrt|ucrtbase|nvcuda|nvml)\.dll)"
+)
+
+
+class Sources(NamedTuple):
+    """Where libraries are taken from: the SDK's folders, then wherever `compiler` finds them."""
+
+    sdk_dirs: Sequence[Path]
+    compiler: Path | None
+    env: Mapping[str, str]
+
+    def in_sdk(self, name: str) -> Path | None:
+        return next((folder / name for folder in self.sdk_dirs if (folder / name).is_file()), None)
+
+    def of_compiler(self, name: str) -> Path | None:
+        if self.compiler is None:
+            return None
+        answer = process.capture([self.compiler, f"-print-file-name={name}"], env=self.env)
+        path = Path(answer.output.strip())
+        return path if answer.ok and path.is_absolute() and path.is_file() else None
+
+
+class Unbundled(NamedTuple):
+    """What the programs still ask for: NVIDIA's libraries, and those of the system."""
+
+    nvidia: list[str]
+    system: list[str]
+
+
+def _loaded_at_run_time(name: str, sources: Sources) -> Iterator[str]:
+    """cuDNN and NVRTC open their other halves by name, so a part is taken whole."""
+    parts = parts_loaded_by([name])
+    for folder in sources.sdk_dirs:
+        names = sorted((path.name for path in folder.iterdir()), key=len)
+        yield from (other for other in names if part_of(other) in parts and other[-3:] != ".so")
+
+
+def bundle(root: Path, into: Path, sources: Sources, *, everything: bool) -> Unbundled:
+    """Copy to `into` what the binaries under `root` load from the SDK, NVIDIA's libraries aside.
+
+    With `everything`, those go too, and the compiler's own.
+    """
+    files = [path for path in sorted(root.rglob("*")) if path.is_file()]
+    seen = {path.name.lower() for path in files}
+    waiting = [name for path in files for name in needed_libraries(path)]
+    copies: dict[Path, Path] = {}
+    left = Unbundled([], [])
+    for name in waiting:
+        if name.lower() in seen or _OF_THE_MACHINE.fullmatch(name):
+            continue
+        seen.add(name.lower())
+        is_nvidia = bool(part_of(name))
+        source = sources.in_sdk(name) if everything or not is_nvidia else None
+        source = source or (sources.of_compiler(name) if everything else None)
+        if source is None:
+            (left.nvidia if is_nvidia else left.system).append(name)
+            continue
+        into.mkdir(parents=True, exist_ok=True)
+        if (first := copies.setdefault(source.resolve(), into / name)) != into / name:
+            (into / name).symlink_to(first.name)
+            continue
+        shutil.copy(source, into / name)
+        waiting += needed_libraries(source)
+        waiting += _loaded_at_run_time(name, sources) if is_nvidia else ()
+    return left

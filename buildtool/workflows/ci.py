@@ -1,0 +1,129 @@
+"""Write the GitHub Actions workflow that runs a matrix's cells."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from buildtool.config.matrix import NO_SUITE, Matrix
+from buildtool.config.project import Project, shipped_root
+from buildtool.config.schema import as_text
+from buildtool.errors import UsageError
+from buildtool.files import read_text, write_atomic
+from buildtool.host.wheels import installed_wheels
+from buildtool.redact import redact
+from buildtool.report import github
+from buildtool.workflows.cells import PlannedCell, plan_cells
+from buildtool.workflows.request import Request
+
+_DISTRIBUTION = "gpt2-buildtool"
+# What a setting needs that a hosted Linux runner lacks, and that is no SDK part.
+_APT_PACKAGES = {
+    ("cross", "linux-aarch64"): "g++-aarch64-linux-gnu qemu-user",
+    ("cross", "windows-x86_64"): "g++-mingw-w64-x86-64-posix wine wine64",
+    ("mpi", "true"): "libopenmpi-dev openmpi-bin",
+}
+
+
+class CiResult(NamedTuple):
+    """`up_to_date` says whether the file was as it should be before this call."""
+
+    path: Path
+    cells: Sequence[str]
+    up_to_date: bool
+
+
+def _installed_from() -> str:
+    """pip's argument for this very copy of buildtool, if it came from a public git URL."""
+    wheel = installed_wheels().get(_DISTRIBUTION)
+    record = wheel.info / "direct_url.json" if wheel else None
+    origin = json.loads(record.read_bytes()) if record and record.is_file() else {}
+    url = origin.get("url", "")
+    if "vcs_info" in origin and url.startswith("https://") and redact(url) == url:
+        return f"git+{url}@{origin['vcs_info']['commit_id']}"
+    return ""
+
+
+def _install(matrix: Matrix, project: Project) -> str:
+    source = matrix.github.install or ("." if project.root == shipped_root() else _installed_from())
+    if not source:
+        raise UsageError(
+            f"{matrix.where}: does not say where CI gets buildtool",
+            'add github.install = "git+https://HOST/PATH@COMMIT", or a path in the repository',
+        )
+    if not re.search(r"[/.]", source):
+        cure = "give a git URL or a path: the name buildtool on PyPI is someone else's package"
+        raise UsageError(f"{matrix.where}.github.install: '{source}' is a package's name", cure)
+    return source
+
+
+def _job(cell: PlannedCell) -> github.Job:
+    session = cell.session
+    system, cuda = session.profile.os or "linux", session.settings.on("cuda")
+    suite = "" if cell.suite == NO_SUITE else cell.suite
+    gpu = cuda and system == "linux" and bool(suite)
+    if gpu and session.project.manifest.suite(suite).assets:
+        raise UsageError(
+            f"cell {cell.name}: suite {suite} needs assets, which its package cannot carry",
+            "give the cell a suite without assets",
+        )
+    # Hosted runners have no GPU, so the libraries would be fetched for nothing.
+    return github.Job(cell.name, system, suite, cell.compile_only or cuda, gpu)
+
+
+def _setups(matrix: Matrix, cells: Sequence[PlannedCell]) -> Iterator[github.Setup]:
+    facts = {cell.name: cell.facts() for cell in cells}
+    on_linux = [cell.name for cell in cells if cell.session.profile.os in ("", "linux")]
+    for (key, value), packages in _APT_PACKAGES.items():
+        command = f"sudo apt-get update && sudo apt-get install -y {packages}"
+        yield github.Setup(command, [name for name in on_linux if facts[name][key] == value])
+    for setup in matrix.github.setups:
+        wanted = {key: list(map(as_text, values)) for key, values in setup.when.items()}
+        fits = (n for n, row in facts.items() if all(row[key] in wanted[key] for key in wanted))
+        yield github.Setup(setup.run, list(fits))
+
+
+def _repository(root: Path) -> Path:
+    return next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
+
+
+def ci(request: Request | None = None, name: str | None = None, *, check: bool = False) -> CiResult:
+    """Write .github/workflows/NAME.yml, or with `check` only compare it."""
+    request = request or Request()
+    if request.profile or request.assignments or request.defines or request.gpu:
+        raise UsageError("a workflow comes from the manifest alone", "put settings in the matrix")
+    # The file must not depend on this machine or its variables.
+    name, matrix, cells = plan_cells(replace(request, env={"BUILDTOOL_PROFILE": "linux-cpu"}), name)
+    if not 0 < len(cells) <= github.MAX_JOBS:
+        raise UsageError(
+            f"{matrix.where}: has {len(cells)} cells, and GitHub takes 1 to {github.MAX_JOBS}",
+            "split the matrix, or change what it excludes",
+        )
+    project = cells[0].session.project
+    if project.shipped:
+        raise UsageError(f"there is no project in or above {project.home}", "run this in one")
+    repository = _repository(project.root)
+    text = github.render(
+        github.Workflow(
+            matrix=name,
+            folder=project.root.relative_to(repository).as_posix(),
+            install=_install(matrix, project),
+            jobs=[_job(cell) for cell in cells],
+            setups=[setup for setup in _setups(matrix, cells) if setup.cells],
+            checks=matrix.github.checks,
+            compare=matrix.github.compare,
+        )
+    )
+    path = repository / ".github" / "workflows" / f"{name}.yml"
+    before = read_text(path, 4 << 20) if path.exists() else None
+    if not check and before != text:
+        if before is not None and not before.startswith(github.MARK):
+            raise UsageError(
+                f"{path}: was not written by `buildtool ci`", "move it away, or rename the matrix"
+            )
+        write_atomic(path, text)
+    return CiResult(path, [cell.name for cell in cells], before == text)

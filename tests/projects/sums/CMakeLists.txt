@@ -1,0 +1,16 @@
+cmake_minimum_required(VERSION 3.24)
+project(sums LANGUAGES CXX)
+
+set(CMAKE_WINDOWS_EXPORT_ALL_SYMBOLS ON)
+add_library(adder SHARED adder.cpp)
+target_compile_definitions(adder PRIVATE "FAULT_${FAULT}")
+add_executable(sums sums.cpp)
+add_executable(driver sums.cpp)
+target_link_libraries(sums PRIVATE adder)
+target_link_libraries(driver PRIVATE adder)
+install(TARGETS sums adder)
+
+enable_testing()
+add_test(NAME installed COMMAND sums "${PROJECT_SOURCE_DIR}/terms.txt")
+add_test(NAME driver COMMAND driver terms.txt WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
+set_tests_properties(installed driver PROPERTIES SKIP_RETURN_CODE 77)

@@ -1,0 +1,40 @@
+import sys
+
+from tests.support.tools import linux_only, need
+
+
+def test_arguments_and_status_pass_through(hello, buildtool):
+    words = ["a b", "", "--json", "x=1", "$HOME", "--"]
+    assert buildtool("run", "hello", "--", *words).lines[-6:] == [f"argument {w}" for w in words]
+    buildtool("run", "hello", "--", "exit", 7, status=7)
+
+
+def test_json_keeps_the_programs_output_off_stdout(hello, buildtool):
+    result = buildtool("run", "hello", "--json", "--", "exit", 5, status=5)
+    assert result.json["status"] == 5
+    assert "argument exit" in result.stderr
+
+
+def test_under_wraps_the_program(hello, buildtool):
+    (hello / "wrap.py").write_text("import sys; print('wrapped', len(sys.argv))")
+    result = buildtool("run", "hello", "--under", f'"{sys.executable}" wrap.py', "--", "x")
+    assert result.lines == ["wrapped 3"]
+    assert "no-such-tool" in buildtool("run", "hello", "--under", "no-such-tool", status=3).stderr
+
+
+def test_only_a_program_can_run(sums, buildtool):
+    assert "is not a program" in buildtool("run", "adder", status=2).stderr
+    assert "TARGET -- ARGS" in buildtool("run", "sums", "terms.txt", status=2).stderr
+
+
+def test_ranks_need_the_mpi_setting(hello, buildtool):
+    assert "mpi=true" in buildtool("run", "hello", "--ranks", 2, status=2).stderr
+
+
+@linux_only
+def test_ranks_start_through_mpirun(hello, buildtool, own_network):
+    need("mpirun")
+    result = buildtool("run", "hello", "mpi=on", "--ranks", 3, "--hosts", "localhost")
+    assert result.lines.count("hello") == 3
+    buildtool("run", "hello", "mpi=on", "--ranks", 0, status=2)
+    assert "host's name" in buildtool("run", "hello", "mpi=on", "--hosts", "a;b", status=2).stderr
