@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <cstdio>
 
@@ -84,6 +85,11 @@ class Checker {
       });
     }
     check("logits", difference.relative_largest(), limits_.logits);
+    // A logit's absolute error is its probability's relative error, and trained logits reach the
+    // hundreds. The limits for 16 bits allow for that already.
+    if (trainer_.backend().precision() == DType::fp32) {
+      limits_.gradient = std::max(limits_.gradient, limits_.logits * difference.largest_wanted());
+    }
     loss /= static_cast<double>(batches_.size());
     check("loss", std::abs(loss - reference_.loss), limits_.loss);
   }
@@ -154,7 +160,7 @@ class Checker {
   Trainer& trainer_;
   const Reference& reference_;
   const std::vector<Batch>& batches_;
-  const Tolerances limits_;
+  Tolerances limits_;
   Verdicts verdicts_;
   Report errors_;
   std::vector<float> losses_;

@@ -13,6 +13,7 @@ class Difference {
 
   double relative_largest() const;  // the largest difference over the largest wanted value
   double relative_norm() const;     // the norm of the differences over that of the wanted values
+  double largest_wanted() const { return largest_wanted_; }
 
  private:
   double largest_ = 0, largest_wanted_ = 0, squares_ = 0, wanted_squares_ = 0;

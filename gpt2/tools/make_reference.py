@@ -68,7 +68,8 @@ def write_reference(
     optimizer = model.optimizer(learning_rate, WEIGHT_DECAY)
     losses = []
     for step in range(STEPS):
-        loss = model.loss(inputs, targets)
+        # In fp32, PyTorch's sum over the vocabulary puts some of GPT-2's gradients off by 0.6%.
+        loss = model.loss(inputs, targets, softmax=torch.float64).float()
         loss.backward()
         losses.append(loss.item())
         if step == 0:

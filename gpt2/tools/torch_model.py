@@ -39,8 +39,11 @@ class Model:
             x = x + self._linear(functional.gelu(wide, approximate="tanh"), f"{layer}.mlp.c_proj")
         return functional.linear(self._norm(x, "ln_f"), table)
 
-    def loss(self, inputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
-        return functional.cross_entropy(self.logits(inputs).flatten(0, 1), targets.flatten())
+    def loss(
+        self, inputs: torch.Tensor, targets: torch.Tensor, softmax: torch.dtype = torch.float32
+    ) -> torch.Tensor:
+        logits = self.logits(inputs).flatten(0, 1)
+        return functional.cross_entropy(logits.to(softmax), targets.flatten())
 
     def optimizer(self, learning_rate: float, weight_decay: float) -> torch.optim.AdamW:
         groups = [

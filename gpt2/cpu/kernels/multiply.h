@@ -1,5 +1,6 @@
-// Matrix products. Every output is one chain of fused multiply-adds in order of depth, so neither
-// the tile's shape nor the blocking changes a bit.
+// Matrix products. Every output is summed in order of depth: a chain of fused multiply-adds for
+// each kBlockDepth terms, then the chains one after the other. So the tile's shape changes no bit,
+// and small terms are not lost in one long chain, as they would be over a vocabulary.
 #pragma once
 
 #include "gpt2/cpu/kernels/lanes.h"
@@ -76,9 +77,7 @@ GPT2_NOINLINE void multiply_tile(float* out, std::size_t out_stride, const float
   GPT2_UNROLL
   for (int r = 0; r < kTileRows; ++r) {
     GPT2_UNROLL
-    for (int v = 0; v < kTileVecs; ++v) {
-      sums[r][v] = start ? load(start + r * start_stride + v * kLanes) : splat(0);
-    }
+    for (int v = 0; v < kTileVecs; ++v) sums[r][v] = splat(0);
   }
   constexpr int kStepsPerFetch = 8;
   for (int k = 0; k < depth;) {
@@ -99,7 +98,10 @@ GPT2_NOINLINE void multiply_tile(float* out, std::size_t out_stride, const float
   GPT2_UNROLL
   for (int r = 0; r < kTileRows; ++r) {
     GPT2_UNROLL
-    for (int v = 0; v < kTileVecs; ++v) store(out + r * out_stride + v * kLanes, sums[r][v]);
+    for (int v = 0; v < kTileVecs; ++v) {
+      if (start) sums[r][v] = sums[r][v] + load(start + r * start_stride + v * kLanes);
+      store(out + r * out_stride + v * kLanes, sums[r][v]);
+    }
   }
 }
 
@@ -124,8 +126,8 @@ void multiply_panel(const Product& p, const float* left, const float* panel, int
     float edge[kTileRows][kTileColumns] = {};
     const std::size_t bytes = columns * sizeof(float);
     for (int r = 0; start && r < height; ++r) std::memcpy(edge[r], start + r * start_stride, bytes);
-    multiply_tile(edge[0], kTileColumns, edge[0], kTileColumns, left, panel, depth, next_panel,
-                  next_tile);
+    multiply_tile(edge[0], kTileColumns, start ? edge[0] : nullptr, kTileColumns, left, panel,
+                  depth, next_panel, next_tile);
     for (int r = 0; r < height; ++r) std::memcpy(out + r * p.out_stride, edge[r], bytes);
   }
 }

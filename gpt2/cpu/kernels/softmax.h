@@ -12,14 +12,19 @@ double softmax(float* values, int count, float scale, float factor) {
     largest = larger(largest, load(values + i, count - i, values[0]));
   }
   const float top = largest_lane(largest);
-  Vec totals = splat(0);
-  for (int i = 0; i < count; i += kLanes) {
-    const int n = count - i;
-    store(values + i, exponential((load(values + i, n) - splat(top)) * splat(scale)), n);
-    totals = totals + load(values + i, n);  // read back, so that lanes past the end add zero
+  // In short runs, or the many small terms of a vocabulary would be lost next to a large one.
+  constexpr int kRun = 16 * kLanes;
+  double total = 0;
+  for (int first = 0; first < count; first += kRun) {
+    Vec totals = splat(0);
+    for (int i = first; i < least(count, first + kRun); i += kLanes) {
+      const int n = count - i;
+      store(values + i, exponential((load(values + i, n) - splat(top)) * splat(scale)), n);
+      totals = totals + load(values + i, n);  // read back, so that lanes past the end add zero
+    }
+    total += sum_lanes(totals);
   }
-  const float total = sum_lanes(totals);
-  const Vec normalizer = splat(factor / total);
+  const Vec normalizer = splat(static_cast<float>(factor / total));
   for (int i = 0; i < count; i += kLanes) {
     store(values + i, load(values + i, count - i) * normalizer, count - i);
   }
