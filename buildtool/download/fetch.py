@@ -9,6 +9,7 @@ from typing import BinaryIO
 
 from buildtool.download.network import (
     Network,
+    NotFoundError,
     Response,
     TransientError,
     looks_like_page,
@@ -103,6 +104,7 @@ class _Transfer:
         self.transferred = 0
         self.furthest = 0
         self.resumed = False
+        self.may_resume = True
 
     def complete(self, sha256: str, reporter: Reporter) -> None:
         while True:
@@ -110,7 +112,7 @@ class _Transfer:
             self.resumed = self.furthest > 0
             if self.size is not None:
                 require_space(self.partial.parent, self.size - self.furthest, self.name)
-            with_retries(self._attempt, self.url, self.network, reporter)
+            self._transfer(reporter)
             actual = sha256_of(self.partial)
             if actual == sha256:
                 return
@@ -118,6 +120,16 @@ class _Transfer:
             error = self._discard(f"has SHA-256 {actual}, not the pinned {sha256}")
             if not self.resumed:
                 raise error
+
+    def _transfer(self, reporter: Reporter) -> None:
+        try:
+            with_retries(self._attempt, self.url, self.network, reporter)
+        except NotFoundError:
+            if not self._held():
+                raise
+            # Some servers and proxies answer a range with an error, yet send the whole file.
+            self.may_resume = False
+            with_retries(self._attempt, self.url, self.network, reporter)
 
     def _held(self) -> int:
         return self.partial.stat().st_size if self.partial.exists() else 0
@@ -137,7 +149,7 @@ class _Transfer:
     def _attempt(self) -> None:
         from buildtool.download.transport import read_some, request
 
-        held = self._held()
+        held = self._held() if self.may_resume else 0
         if self.size is not None and held >= self.size and self.partial.exists():
             return
         with request(self.url, self.network, start=held, headers=self.headers) as response:

@@ -159,6 +159,7 @@ def _from_sources(packages: Sequence[Package], shelf: Shelf, sources: Sources) -
         from buildtool.sdk.conan_store import ConanStore
 
         conan = ConanStore(shelf)
+        conan.clean()
         for package, folder, count in results:
             conan.add(package.reference, folder)
             shelf.archive(package).unlink(missing_ok=True)

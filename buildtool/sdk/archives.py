@@ -89,6 +89,8 @@ def _link(archive: str, links: list[tuple[Entry, str, str]], folder: Path) -> No
         if os.path.lexists(path):
             continue
         if entry.hard:
+            if not (root / target).is_file():
+                raise tarfile.TarError(f"{entry.name} is a link to a file that it lacks")
             shutil.copy(root / target, path)
         else:
             path.symlink_to(posixpath.relpath(target, posixpath.dirname(place) or "."))
@@ -111,8 +113,8 @@ def unpack(archive: str, members: Iterable[Entry], layout: Layout, folder: Path)
                 if not stays_inside(target):
                     raise outside_error(archive, entry.name)
                 links.append((entry, place, target))
+        _link(archive, links, folder)
     except _DAMAGED as error:
         raise BuildtoolError(
             f"{archive}: cannot be unpacked: {error}", "check that the pin names the right file"
         ) from None
-    _link(archive, links, folder)

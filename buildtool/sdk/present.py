@@ -16,6 +16,8 @@ from buildtool.sdk.packages import Layout
 Files = dict[str, Path]
 
 _SHARED_LIBRARY = r".+\.(so(\.\d+)*|dll)"
+_VERSION_HEADERS = ("cudnn_version.h", "cudnn_frontend_version.h", "nccl.h")
+_VERSION_MACRO = r"#define +\w+_(?:MAJOR|MINOR|PATCH|PATCHLEVEL)(?:_VERSION)? +(\d+)"
 _SYSTEM_PREFIXES = ("/usr/local", "/usr")
 
 
@@ -91,7 +93,16 @@ def system_files(part: Part, headers: Path, libraries: Path) -> Files:
         for path in libraries.iterdir():
             if part.owns(library := _library_place(path.name) or ""):
                 files[library] = path
-    return files
+    return {place: path for place, path in files.items() if path.exists()}
+
+
+def add_on_version(files: Mapping[str, Path]) -> str:
+    """The version that the headers of cuDNN, its frontend or NCCL state, or ""."""
+    for header in _VERSION_HEADERS:
+        if path := files.get(f"include/{header}"):
+            numbers = re.findall(_VERSION_MACRO, path.read_text("utf-8", "replace"))
+            return ".".join(numbers[:3])
+    return ""
 
 
 def is_complete(part: Part, files: Mapping[str, Path]) -> bool:

@@ -78,9 +78,11 @@ class _Resolver:
         pin = self.pin(part)
         passed_over: list[str] = []
         if part.cuda in ("library", "add-on") and self.needs.source != "fetch":
-            for found in self._present(part, pin, passed_over):
+            for found in self._present(part, pin):
                 if present.is_complete(part, found.files):
-                    return found
+                    if self._agrees(part, pin, found):
+                        return found
+                    passed_over.append(f"version {found.version} {found.reason} does not fit")
         if pin is None:
             of_cuda = f" with CUDA {self.release}" if part.cuda else ""
             raise MissingError(
@@ -95,43 +97,43 @@ class _Resolver:
             )
         return self._fetched(pin, passed_over)
 
-    def _present(
-        self, part: Part, pin: Pin | None, passed_over: list[str]
-    ) -> Iterator[PlannedPart]:
+    def _present(self, part: Part, pin: Pin | None) -> Iterator[PlannedPart]:
+        """Each place that may have the part, in order of preference."""
         if toolkit := self.toolkit:
             files = {
                 place: path
                 for place, path in self.toolkit_files.items()
                 if part.owns(place) or not part.files
             }
+            version = present.add_on_version(files) if part.cuda == "add-on" else toolkit.version
             reason = f"in the toolkit in {toolkit.root}"
-            yield PlannedPart(part.name, toolkit.version, "toolkit", reason, files=files)
+            yield PlannedPart(part.name, version, "toolkit", reason, files=files)
         if pin and pin.packages and (wheel := self.wheels.get(pin.packages[0].name)):
-            if self._agrees(part, pin, wheel):
-                files = present.wheel_files(wheel, pin.packages[0].layout)
-                known = read_contents(pin).libraries
-                # Wheels lack the driver's libraries, and on Windows the import libraries.
-                needed = part.in_driver or self.needs.platform.startswith("windows")
-                reason = f"{wheel.name} in this Python environment"
-                libraries = known if needed else ()
-                yield PlannedPart(
-                    part.name, wheel.version, "python", reason, files=files, libraries=libraries
-                )
-            passed_over.append(f"{wheel.name} {wheel.version} here does not fit")
+            files = present.wheel_files(wheel, pin.packages[0].layout)
+            # Wheels lack the driver's libraries, and on Windows the import libraries.
+            stubbed = part.in_driver or self.needs.platform.startswith("windows")
+            libraries = read_contents(pin).libraries if stubbed else ()
+            reason = f"in this Python environment, as {wheel.name}"
+            yield PlannedPart(
+                part.name, wheel.version, "python", reason, files=files, libraries=libraries
+            )
         if part.cuda == "add-on" and toolkit:
             # A system's packages were installed for the system's toolkit.
             for headers, folder in present.system_folders(self.env):
                 self.inputs.append(headers / part.header)
                 files = present.system_files(part, headers, folder)
-                yield PlannedPart(part.name, "system", "system", f"in {headers}", files=files)
+                version = present.add_on_version(files)
+                yield PlannedPart(part.name, version, "system", f"in {headers}", files=files)
 
-    def _agrees(self, part: Part, pin: Pin, wheel: InstalledWheel) -> bool:
+    def _agrees(self, part: Part, pin: Pin | None, found: PlannedPart) -> bool:
         """An add-on must share the pin's major version, and a library the toolkit's release."""
-        if part.cuda == "add-on":
-            return wheel.version.split(".")[0] == pin.version.split(".")[0]
-        if wheel.version.split(".")[:2] == pin.version.split(".")[:2]:
+        if pin is None:
             return True
-        suffix = "-cu12" if wheel.name.endswith("-cu12") else ""
+        if part.cuda == "add-on":
+            return found.version.split(".")[0] == pin.version.split(".")[0]
+        if found.origin == "toolkit" or found.version.split(".")[:2] == pin.version.split(".")[:2]:
+            return True
+        suffix = "-cu12" if self.release.startswith("12.") else ""
         runtime = self.wheels.get(f"nvidia-cuda-runtime{suffix}")
         return runtime is not None and runtime.version.startswith(f"{self.release}.")
 

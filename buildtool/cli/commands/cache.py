@@ -35,7 +35,7 @@ def list_(call: Call) -> None:
     call.console.result(listing)
 
 
-@command.command()
+@command.command("verify")
 @shared_options()
 def verify(call: Call) -> int:
     """Check every file of the SDK, and remove what is damaged."""
@@ -47,7 +47,7 @@ def verify(call: Call) -> int:
     return EXIT_FAILED if result.damaged else 0
 
 
-@command.command()
+@command.command("prune")
 @shared_options()
 def prune(
     call: Call,
@@ -64,7 +64,7 @@ def prune(
     call.console.result(result)
 
 
-@command.command()
+@command.command("export")
 @shared_options()
 def export(call: Call, archive: Archive) -> None:
     """Write the SDK packages to one file, for a machine with no network."""
@@ -82,7 +82,7 @@ def import_(call: Call, archive: Archive) -> None:
     call.console.result(result)
 
 
-@command.command()
+@command.command("push")
 @shared_options()
 def push(
     call: Call,

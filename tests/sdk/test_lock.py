@@ -1,0 +1,72 @@
+import re
+
+import pytest
+
+from buildtool.errors import UsageError
+from buildtool.sdk import catalog
+from buildtool.sdk.pins import LOCK_NAME, read_pins
+from buildtool.workflows.lock import lock
+from buildtool.workflows.request import Request
+from tests.support.cli import ROOT
+
+
+def read(path):
+    return read_pins(path, catalog.layouts())
+
+
+def test_a_lock_has_every_platform_and_no_host(hello, buildtool):
+    buildtool("lock", "--check", status=1)
+    assert not (hello / LOCK_NAME).exists()
+    buildtool("lock", env={"PIP_INDEX_URL": "http://me:index-secret@127.0.0.1:1/simple"})
+    assert "up to date" in buildtool("lock", "--check").stdout
+    assert not re.search(
+        "://|secret|127", re.sub(r"\w{64}|= \d+", "", (hello / LOCK_NAME).read_text())
+    )
+    platforms = {platform for platform, _, _ in read(hello / LOCK_NAME)}
+    assert platforms == {"linux-x86_64", "linux-aarch64", "windows-x86_64"}
+
+
+def test_a_pin_stays_until_it_is_updated(mirror, package):
+    mirror.pin(package, platform="linux-x86_64")
+    request = Request(directory=mirror.project)
+    lock(request)
+    assert mirror.plan(platform="linux-x86_64").part("libomp").packages == (package,)
+    changes = lock(request, update=True).changes
+    assert any(re.fullmatch(r"libomp \(linux-x86_64\): 1\.0 -> \d\d.*", line) for line in changes)
+    assert read(mirror.project / LOCK_NAME) == catalog.shipped_pins()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_lock_as_windows_saves_it(mirror, package, encoding):
+    path = mirror.project / LOCK_NAME
+    path.write_text(path.read_text(), encoding, newline="\r\n")
+    assert read(path) == mirror.pins
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("version = 1\n", "version = 2\n", "version 2.*\nupgrade buildtool"),
+        ("version = 1\n", "", "expected only"),
+        ("[[pin]]", "<<<<<<< HEAD\n[[pin]]", "line 4"),
+        ('sha256 = "', 'sha256 = "x', "pin 1: 'sha256' is not valid"),
+        ('file = "', 'file = "../', "'file' is not valid"),
+        ('name = "tiny", ', "", "'name' is missing"),
+        ("size = ", "size = -", "'size' must be"),
+        ("nvidia-wheel", "other", "no layout 'other'"),
+        ("packages = [", "packages = [1,", "list of tables"),
+    ],
+)
+def test_a_bad_lock_is_named_and_kept(mirror, package, old, new, message):
+    path = mirror.project / LOCK_NAME
+    path.write_text(text := path.read_text().replace(old, new))
+    for action in (mirror.plan, lambda: lock(Request(directory=mirror.project))):
+        with pytest.raises(UsageError, match=f"{LOCK_NAME}: .*{message}"):
+            action()
+    assert path.read_text() == text
+    lock(Request(directory=mirror.project), update=True)
+    assert read(path) == catalog.shipped_pins()
+
+
+def test_this_projects_lock_is_the_catalog():
+    assert read(ROOT / LOCK_NAME) == catalog.shipped_pins()

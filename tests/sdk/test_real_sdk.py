@@ -1,0 +1,243 @@
+"""The catalog's real archives, from the configured package index and conda-forge."""
+
+import os
+import re
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from buildtool.files import remove_tree
+from buildtool.host import system
+from tests.support.cli import PROJECTS, Buildtool, clean_environment
+from tests.support.tools import need, only_programs, wait_until
+
+pytestmark = [
+    pytest.mark.extended,
+    pytest.mark.skipif(system.platform() != "linux-x86_64", reason="needs x86-64 Linux"),
+]
+
+NOBODY = 65534
+FETCHED = ("--set", "sdk.source=fetch", "--set", "cuda.arch=80", "--json")
+CUDA = ("--profile", "linux-cuda", *FETCHED)
+SKIPPED = 77
+
+BLAS_PROJECT = """
+cmake_minimum_required(VERSION 3.24)
+project(blas CXX)
+find_package(OpenMP REQUIRED)
+find_package(BLAS REQUIRED)
+add_executable(dot dot.cpp)
+target_link_libraries(dot OpenMP::OpenMP_CXX BLAS::BLAS)
+enable_testing()
+add_test(NAME dot COMMAND dot)
+"""
+BLAS_PROGRAM = """
+#include <cblas.h>
+#include <omp.h>
+#include <vector>
+int main() {
+  std::vector<float> x{3, 4};
+  int threads = 0;
+#pragma omp parallel num_threads(2) reduction(+ : threads)
+  threads++;
+  return threads == 2 && cblas_sdot(2, x.data(), 1, x.data(), 1) == 25 ? 0 : 1;
+}
+"""
+
+
+class Unprivileged(Buildtool):
+    """Where the tests run as root, the command does not."""
+
+    def _options(self, arguments, cwd, env):
+        user = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.getuid() == 0 else {}
+        return super()._options(arguments, cwd, env) | user
+
+
+@pytest.fixture
+def newcomer():
+    """Makes users who are not root, each with the CUDA project, an empty store and no CUDA."""
+    homes = []
+
+    def newcomer():
+        homes.append(home := Path(tempfile.mkdtemp(prefix="buildtool-test-")).resolve())
+        project = shutil.copytree(PROJECTS / "cuda", home / "project")
+        for folder in (home, project):
+            folder.chmod(0o777)
+        folders = os.environ["PATH"].split(os.pathsep)
+        path = os.pathsep.join(f for f in folders if not os.path.exists(f"{f}/nvcc"))
+        hidden = {"HOME": str(home), "PATH": path, "BUILDTOOL_CUDA_DIRS": "", "LD_LIBRARY_PATH": ""}
+        return Unprivileged(project, clean_environment(home / "store") | hidden)
+
+    yield newcomer
+    for home in homes:
+        remove_tree(home)
+
+
+def loaded(program, library):
+    """The file that the loader takes for a library."""
+    listing = subprocess.check_output([need("ldd"), program], text=True, env={})
+    return Path(re.search(rf"{library}\.so\S* => (.+) \(", listing)[1]).resolve()
+
+
+def test_compile_only_makes_the_bytes_that_a_full_and_an_imported_store_make(newcomer):
+    first, second, third = newcomer(), newcomer(), newcomer()
+    small = first("build", "--compile-only", *CUDA).json
+    assert 50e6 < small["downloaded_bytes"] <= 115e6
+    program = Path(small["artifacts"]["matmul"])
+    assert program.stat().st_uid != 0
+
+    full = second("build", *CUDA).json
+    assert full["downloaded_bytes"] > 500e6
+    assert Path(full["artifacts"]["matmul"]).read_bytes() == program.read_bytes()
+    program = shutil.copy(program, full["artifacts"]["matmul"])
+    assert loaded(program, "libcublasLt").is_relative_to(second.env["BUILDTOOL_CACHE_DIR"])
+    done = subprocess.run([program], capture_output=True, text=True, env={})
+    assert done.stdout.startswith("cublasLt 130100") and done.returncode in (0, SKIPPED)
+
+    first("cache", "export", "sdk.tgz")
+    third("cache", "import", first.cwd / "sdk.tgz")
+    offline = third("build", "--compile-only", "--offline", *CUDA).json
+    assert offline["downloaded_bytes"] == 0
+    assert Path(offline["artifacts"]["matmul"]).read_bytes() == Path(program).read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("profile", "version", "megabytes", "needed"),
+    [
+        ("linux-cudnn", "13.0", 125, {"matmul": b"libcublasLt.so.13", "graph": b"libcudnn.so.9"}),
+        ("linux-cuda", "13.2", 135, {"matmul": b"libcublasLt.so.13"}),
+        ("linux-cuda12", "12", 115, {"matmul": b"libcublasLt.so.12"}),
+        ("linux-cuda12", "12.8", 115, {"matmul": b"libcublasLt.so.12"}),
+        ("linux-cuda12", "12.9", 115, {"matmul": b"libcublasLt.so.12"}),
+    ],
+)
+def test_each_release_compiles_after_a_small_download(
+    newcomer, profile, version, megabytes, needed
+):
+    settings = (f"cuda.version={version}", "build-type=debug")
+    built = newcomer()("build", "--compile-only", "--profile", profile, *FETCHED, *settings).json
+    assert 30e6 < built["downloaded_bytes"] <= megabytes * 1e6
+    for target, library in needed.items():
+        assert library in Path(built["artifacts"][target]).read_bytes()
+
+
+def test_every_library_part_gives_its_cmake_target(newcomer):
+    user = newcomer()
+    calls = {
+        "cublas": ("cublas_v2.h", "cublasCreate"),
+        "curand": ("curand.h", "curandGetVersion"),
+        "cusparse": ("cusparse.h", "cusparseCreate"),
+        "cusolver": ("cusolverDn.h", "cusolverDnCreate"),
+        "cufft": ("cufft.h", "cufftGetVersion"),
+        "cuFile": ("cufile.h", "cuFileGetVersion"),
+        "nvrtc": ("nvrtc.h", "nvrtcVersion"),
+        "nvJitLink": ("nvJitLink.h", "nvJitLinkVersion"),
+        "nvml": ("nvml.h", "nvmlShutdown"),
+        "cuda_driver": ("cuda.h", "cuInit"),
+        "nvtx3": ("nvtx3/nvToolsExt.h", "nvtxMarkA"),
+    }
+    targets = " ".join(f"CUDA::{name}" for name in calls)
+    with (user.cwd / "CMakeLists.txt").open("a") as file:
+        file.write(
+            f"add_executable(every every.cpp)\ntarget_link_libraries(every {targets} nccl)\n"
+        )
+    used = [*calls.values(), ("nccl.h", "ncclGetVersion")]
+    (user.cwd / "every.cpp").write_text(
+        "".join(f"#include <{h}>\nauto use_{call} = &{call};\n" for h, call in used)
+        + "int main(){}"
+    )
+    parts = "parts=curand,cusolver,cufft,cufile,nvrtc,nvml,nvtx,nccl"
+    built = user("build", "every", "--compile-only", parts, *CUDA).json
+    assert built["downloaded_bytes"] <= 115e6
+    assert b"libcusolver.so.12" in Path(built["artifacts"]["every"]).read_bytes()
+
+
+@pytest.mark.parametrize(("compiler", "openmp"), [("none", "libgomp"), ("clang", "libomp")])
+def test_openmp_and_openblas_come_from_the_store(newcomer, compiler, openmp):
+    user = newcomer()
+    (user.cwd / "buildtool.toml").unlink()
+    (user.cwd / "CMakeLists.txt").write_text(BLAS_PROJECT)
+    (user.cwd / "dot.cpp").write_text(BLAS_PROGRAM)
+    if compiler == "none":
+        user.env |= only_programs(user.cwd.parent / "bin", "sh", "uname")
+        settings = ()
+    else:
+        settings = (f"compiler={need('clang++')}", "sdk.source=fetch")
+    result = user("test", "--profile", "linux-openblas", "--json", *settings).json
+    assert (result["passed"], result["failed"]) == (1, 0)
+    for library in (openmp, "libopenblas"):
+        found = loaded(result["artifacts"]["dot"], library)
+        assert found.is_relative_to(user.env["BUILDTOOL_CACHE_DIR"])
+
+
+# Conan's own launcher would listen on every interface.
+SERVER = """
+import sys
+from conans.server.launcher import ServerLauncher
+ServerLauncher(server_dir=sys.argv[1]).server.run(host="127.0.0.1")
+"""
+SERVER_CONF = """
+[server]
+jwt_secret: {secret}
+jwt_expire_minutes: 10
+ssl_enabled: False
+port: {port}
+public_port:
+host_name: 127.0.0.1
+authorize_timeout: 600
+disk_storage_path: ./data
+disk_authorize_timeout: 600
+updown_secret: {secret}
+[write_permissions]
+*/*@*/*: me
+[read_permissions]
+*/*@*/*: *
+[users]
+me: team-password
+"""
+
+
+@pytest.fixture
+def conan_remote(tmp_path):
+    """A real conan_server. It carries its own `conan` package, so it is installed apart."""
+    home = tmp_path / "server"
+    install = [sys.executable, "-m", "pip", "install", "-q", "--target", home / "site"]
+    subprocess.run([*install, "conan-server>=2.20,<3"], check=True)
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    (home / "server.conf").write_text(SERVER_CONF.format(port=port, secret=os.urandom(32).hex()))
+
+    def listening():
+        with socket.socket() as client:
+            return client.connect_ex(("127.0.0.1", port)) == 0
+
+    env = os.environ | {"PYTHONPATH": str(home / "site")}
+    with subprocess.Popen([sys.executable, "-c", SERVER, home], env=env, cwd=home) as server:
+        try:
+            wait_until(listening, 60)
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            server.kill()
+
+
+def test_a_team_shares_its_store_through_a_conan_remote(conan_remote, mirror, package, buildtool):
+    mirror.env["BUILDTOOL_CONAN_REMOTE"] = conan_remote
+    mirror.provide()
+    assert not mirror.reporter.lines
+    assert "cannot push" in buildtool("cache", "push", status=3).stderr
+    result = buildtool("cache", "push", conan_remote.replace("//", "//me:team-password@"), "--json")
+    assert result.json["packages"] == [package.reference] and "team-password" not in result.text
+    stored = [path.read_bytes() for path in mirror.store.rglob("*") if path.is_file()]
+    assert not any(b"team-password" in content for content in stored)
+
+    remove_tree(mirror.store)
+    mirror.server.requests.clear()
+    sdk = mirror.provide()
+    assert (sdk.root / "include/tiny.h").exists() and sdk.downloaded_bytes > 1e6
+    assert not mirror.server.requests and not mirror.reporter.lines
+    assert not list(mirror.store.rglob("*.tgz"))
