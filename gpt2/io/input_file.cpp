@@ -140,7 +140,7 @@ std::string read_text(const std::string& path) {
   }
   if (starts_with(text, "\xef\xbb\xbf")) text.erase(0, 3);
   if (!is_utf8(text) || text.find('\0') != text.npos) {
-    file.refuse({"is not UTF-8 text. Save it as UTF-8, or fetch it again."});
+    file.refuse({"is not UTF-8 text, or is cut short. Save it as UTF-8, or fetch it again."});
   }
   return text;
 }

@@ -1,6 +1,6 @@
 // libFuzzer driver for every file that the programs read. An input's first byte chooses the file,
 // and the rest is its content. GPT2_FUZZ_DIR names a folder of good files for a small model, which
-// supplies the others; gpt2/tools/fuzz.py makes that folder and the first inputs.
+// supplies the others; tests/gpt2/test_fuzz.py makes that folder and the first inputs.
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
@@ -63,7 +63,7 @@ void overwrite(const std::string& path, std::string_view content) {
   std::fclose(file);
 }
 
-// In the order of FILES in fuzz.py.
+// In the order of FILES in test_fuzz.py.
 constexpr const char* kFuzzedFiles[] = {
     "model.safetensors",   "config.json",    "flat/gpt2_124M.bin",      "train.bin",
     "vocab.json",          "merges.txt",     "flat/gpt2_tokenizer.bin", "json/tokenizer.json",

@@ -18,6 +18,7 @@ def byte_spellings() -> list[str]:
 def read_vocabulary(folder: Path) -> tuple[dict[str, int], list[tuple[str, ...]]]:
     """The id of each spelt token, and the merges in order."""
     path = folder / "vocab.json"
+    ids: Any
     merges: Any
     if path.exists() and (folder / "merges.txt").exists():
         ids = read_json(path)

@@ -92,8 +92,9 @@ def _decode(path: Path, name: str, tensor: dict[str, Any]) -> Floats:
 
 def read_model(folder: Path) -> tuple[Shape, dict[str, Floats]]:
     path = folder / "model.safetensors"
+    deserialize: Any = safetensors.deserialize  # annotated in some releases only
     try:
-        stored = safetensors.deserialize(path.read_bytes())
+        stored = deserialize(path.read_bytes())
     except safetensors.SafetensorError as error:
         raise BadInput(
             f"{path}: is no whole safetensors file ({error}). Fetch it again."
@@ -126,7 +127,8 @@ def random_tensors(shape: Shape, seed: int) -> dict[str, Floats]:
     for name, size in shape.tensors():
         values = generator.standard_normal(size).astype(np.float32)
         if len(size) == 1:
-            values = values / 10 + np.float32(name.endswith(".weight"))
+            values /= 10
+            values += name.endswith(".weight")
         else:
             values /= (size[0] if name.startswith("h.") else shape.n_embd) ** 0.5
         tensors[name] = from_bf16(to_bf16(values))

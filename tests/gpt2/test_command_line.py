@@ -1,0 +1,100 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.gpt2.programs import TINY, TINY_RUN
+from tests.support.tools import posix_only
+
+PROGRAMS = ["train", "check", "generate"]
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_help_and_version_need_no_files(request, name):
+    program = request.getfixturevalue(name)
+    assert "--json FILE" in program("--help").stdout
+    facts = dict(line.split(": ", 1) for line in program("--version").lines[1:])
+    assert (facts["back end"], facts["precision"]) == ("cpu", "fp32")
+    assert "scalar" in facts["architectures"]
+    assert facts["compiler"] != "unknown"
+    assert facts["libraries"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["-b", "0"], "-b is '0'"),
+        (["-b", "4x"], "-b is '4x'"),
+        (["-x", "99999999999999999999"], "whole number"),
+        (["-l", "nan"], "-l is 'nan'"),
+        (["-l", "1,5"], "-l is '1,5'"),
+        (["-r", "3"], "from 0 to 2"),
+        (["-k", "step"], "cosine, linear"),
+        (["--seed", "-1"], "--seed is '-1'"),
+        (["-t", "49"], "the model holds 48"),
+        (["-b", "60000000"], "Lower -b or -t"),
+        (["-d", "100"], "multiple of -b times -t, which is 76"),
+        (["-y", "1"], "Give -o"),
+        (["-n", "5"], "Give -o"),
+        (["-z", "1"], "llm.c's flag for ZeRO"),
+        (["-h", "1"], "llm.c's flag for the HellaSwag"),
+        (["--jsn", "x"], "Did you mean --json?"),
+        (["-x"], "-x needs a value"),
+        (["stray"], "unexpected argument 'stray'"),
+        (["-e", "d13"], "d12, d24, d36 or d48"),
+        (["-e", ""], "-e is empty"),
+        (["-i", "none*.bin"], "matches no file"),
+        (["--json", "absent/out.json"], "cannot be written"),
+        (["--json", "."], "is a folder"),
+        (["-o", TINY / "val.bin" / "run"], "cannot make this folder"),
+    ],
+)
+def test_a_wrong_flag_of_the_trainer_is_named(train, arguments, cause):
+    assert cause in train.refusal(*TINY_RUN, *arguments)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ([], "name a model"),
+        ([TINY, "48"], "Ask for 47 at most"),
+        ([TINY, "-3"], "the number of tokens is '-3'"),
+        ([TINY, "--tokens", "1,261"], "from 0 to 260"),
+        ([TINY, "--tokens", "1,,2"], "an id in --tokens is ''"),
+        ([TINY, "--tokens", "1", "--prompt", "a"], "not both"),
+        ([TINY, "--prompt", "x" * 48], "the prompt has 48 tokens"),
+        ([TINY, "--temperature", "-1"], "--temperature"),
+        ([TINY, "--device", "cuda"], "This build has: cpu"),
+        (["d12", "--prompt", "a"], "needs a tokenizer"),
+        pytest.param([TINY, "--prompt", b"caf\xe9"], "not UTF-8", marks=posix_only),
+    ],
+)
+def test_a_wrong_argument_of_the_generator_is_named(generate, arguments, cause):
+    assert cause in generate.refusal(*arguments)
+
+
+def test_an_unknown_instruction_set_is_refused(generate):
+    assert "scalar" in generate.refusal(TINY, env={"GPT2_ISA": "sse9"})
+
+
+def test_a_prompt_may_look_like_a_flag(generate):
+    assert generate(TINY, 0, "--prompt", "--help").stdout == "--help\n"
+
+
+def test_too_large_a_run_names_the_flags_that_shrink_it(train):
+    result = train("-e", "d48", "-i", "random", "-b", 60000, status=1)
+    assert "out of host memory" in result.stderr
+    assert "Lower -b" in result.stderr
+
+
+@posix_only
+def test_a_report_is_written_through_a_link(generate, tmp_path):
+    (tmp_path / "link").symlink_to("target")
+    generate(TINY, 1, "--json", "link")
+    assert (tmp_path / "link").is_symlink()
+    assert '"tokens"' in (tmp_path / "target").read_text()
+
+
+def test_the_programs_hold_no_path_of_their_sources(artifacts, project):
+    for path in artifacts.values():
+        assert os.fsencode(project.cwd) not in Path(path).read_bytes(), path
