@@ -26,8 +26,10 @@ TIMED_OUT = 124
 _GRACE_SECONDS = 5
 _POLL_SECONDS = 0.2
 _CHUNK_BYTES = 1 << 16
+_SET_QUOTA_AND_TERMINATE = 0x0100 | 0x0001
 
-_running: set[subprocess.Popen[bytes]] = set()
+# Each running program, and the function that kills it with all that it started.
+_running: dict[subprocess.Popen[bytes], Callable[[], object]] = {}
 
 
 class Outcome(NamedTuple):
@@ -61,25 +63,41 @@ def decode(data: bytes) -> str:
     return text.replace("\r\n", "\n")
 
 
+@contextmanager
+def _family(child: subprocess.Popen[bytes]) -> Iterator[Callable[[], object]]:
+    """Yields the function that kills a program that has just started, and all that it starts."""
+    if sys.platform == "win32":
+        import ctypes
+
+        # A job object, because `taskkill /T` misses a process whose parent has already ended.
+        kernel = ctypes.WinDLL("kernel32")
+        kernel.CreateJobObjectW.restype = kernel.OpenProcess.restype = ctypes.c_void_p
+        job = ctypes.c_void_p(kernel.CreateJobObjectW(None, None))
+        member = ctypes.c_void_p(kernel.OpenProcess(_SET_QUOTA_AND_TERMINATE, False, child.pid))
+        try:
+            kernel.AssignProcessToJobObject(job, member)
+            yield lambda: kernel.TerminateJobObject(job, 1)
+        finally:
+            kernel.CloseHandle(member)
+            kernel.CloseHandle(job)
+    else:
+        yield lambda: os.killpg(child.pid, signal.SIGKILL)
+
+
 def stop(child: subprocess.Popen[bytes]) -> None:
     """End a program and all that it started, letting build tools clean up first."""
-    if sys.platform == "win32":
+    kill = _running.get(child, child.kill)
+    try:
         with suppress(OSError, subprocess.TimeoutExpired):
-            child.send_signal(signal.CTRL_BREAK_EVENT)
-            child.wait(_GRACE_SECONDS)
-        if child.poll() is None:
-            subprocess.run(
-                ["taskkill", "/F", "/T", "/PID", str(child.pid)], capture_output=True, check=False
-            )
-            child.kill()
-    else:
-        try:
-            with suppress(ProcessLookupError, PermissionError, subprocess.TimeoutExpired):
+            if sys.platform == "win32":
+                child.send_signal(signal.CTRL_BREAK_EVENT)
+            else:
                 os.killpg(child.pid, signal.SIGINT)
-                child.wait(_GRACE_SECONDS)
-        finally:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(child.pid, signal.SIGKILL)
+            child.wait(_GRACE_SECONDS)
+    finally:
+        with suppress(OSError):
+            kill()
+            child.kill()
     child.wait()
 
 
@@ -111,15 +129,15 @@ def started(argv: Argv, cwd: Path | None, env: Env | None) -> Iterator[subproces
         start_new_session=os.name != "nt",
         creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
     )
-    _running.add(child)
-    with child:
+    with child, _family(child) as kill:
+        _running[child] = kill
         try:
             yield child
         except BaseException:
             stop(child)
             raise
         finally:
-            _running.discard(child)
+            del _running[child]
 
 
 def _can_read(descriptor: int, seconds: float) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 _SHOWN_LINES = 40
@@ -21,6 +22,9 @@ _ERROR = re.compile(
     r"|^CMake Error|: \*\*\* |^fatal: (?!not a git repo|No names found|no tag|No tags)"
     r"|error while loading shared libraries|version `\w+[0-9.]*' not found"
 )
+_STEP = re.compile(r"\[[0-9]+/[0-9]+\] ")
+_QUOTED_SOURCE = re.compile(r"\s+(?:[0-9]+\s+)?\|")
+_IN_A_SOURCE = re.compile(r"\S.*?(?::[0-9]+:[0-9]+|\([0-9,]+\)): (?:fatal )?error\b")
 _BOUNDARY = re.compile(
     r"\[ *[0-9]+(?:/[0-9]+|%)\] |FAILED: |-- |ninja: build stopped|\S*make\S*: (?:Entering|Leaving)"
 )
@@ -68,7 +72,9 @@ def excerpt(output: str) -> list[str]:
     if failed is not None:
         # Ninja prints the failed command's output in one piece, after the command itself.
         stop = next((n for n in range(failed + 2, len(lines)) if _BOUNDARY.match(lines[n])), None)
-        heading, lines = lines[failed], lines[failed + 2 : stop]
+        # A command that has the terminal, as FetchContent's do, has printed before that.
+        began = max((n for n in range(failed) if _STEP.match(lines[n])), default=-1)
+        heading, lines = lines[failed], lines[failed + 2 : stop] or lines[began + 1 : failed]
         if _first_error(lines) is None:
             return [heading, *lines[-_SHOWN_LINES:]]
     first = _first_error(lines)
@@ -82,6 +88,13 @@ def excerpt(output: str) -> list[str]:
             break
         start -= 1
     return _block(lines, start, first)
+
+
+def evidence(lines: Sequence[str]) -> list[str]:
+    """What in an excerpt may decide its cause: neither quoted source code nor a later error."""
+    errors = [n for n, line in enumerate(lines) if _IN_A_SOURCE.match(line)]
+    own = lines[: errors[1]] if len(errors) > 1 else lines
+    return [line for line in own if not _QUOTED_SOURCE.match(line)]
 
 
 def place_of(lines: list[str]) -> Place | None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from buildtool.config import template
+from buildtool.diagnose.excerpt import evidence
 from buildtool.sdk import catalog
 
 # Parts that a setting of their own brings in.
@@ -56,7 +57,7 @@ def _fields(match: re.Match[str], settings: Mapping[str, str]) -> dict[str, str]
 def diagnose(lines: Sequence[str], settings: Mapping[str, str]) -> Diagnosis | None:
     """The first rule that fits an excerpt, under these `settings`. Nothing is ever guessed."""
     # CMake wraps its messages at any space, and gcc's quotes follow the locale.
-    text = re.sub("[\u2018\u2019`]", "'", " ".join(" ".join(lines).split()))
+    text = re.sub("[\u2018\u2019`]", "'", " ".join(" ".join(evidence(lines)).split()))
     for name, rule in rules().items():
         if any(settings.get(key) != value for key, value in rule.get("when", {}).items()):
             continue

@@ -39,7 +39,11 @@ def hook_text(toolchain: Toolchain, folder: BuildFolder, conan: Path | None, use
         *(f"set(_buildtool_{name} {quoted(value)})" for name, value in variables.items()),
         f'set(_buildtool_architectures "{";".join(plan.architectures)}")',
         Path(__file__).with_suffix(".cmake").read_text(encoding="utf-8"),
-        "cmake_policy(POP)\n",
+        "cmake_policy(POP)",
+        # Offline, a dependency that is not here must be an error and not be passed over.
+        "if(DEFINED ENV{BUILDTOOL_OFFLINE} AND POLICY CMP0170)",
+        "  cmake_policy(SET CMP0170 NEW)",
+        "endif()\n",
     ]
     return "\n".join(lines)
 

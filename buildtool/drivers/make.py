@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 # On the command line these would override the Makefile's own `+=`.
 _THROUGH_ENVIRONMENT = re.compile(r"(?:C|CXX|CPP|LD|NVCC|CUDA|AS|F)FLAGS|LDLIBS|LIBS")
-_GNU_NAMES = ("gmake", "make", "mingw32-make")
+_GNU_NAMES = ("make", "gmake", "mingw32-make")
 _NMAKE_SYNTAX = r"(?im)^![ \t]*(?:if|include|message|error)|^\{.*\}\.\w+|/nologo\b.*\$\*\*"
 _RULE = r"(?m)^(?<!# Not a target:\n)([^\s#.:=$%!][^\n:=$%]*?)[ \t]*::?(?![:=\\])"
 _LIBRARY = re.compile(r"\.(?:a|lib|dll|dylib|so(?:\.[0-9]+)*)$")

@@ -2,19 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from buildtool.config.settings import Settings
 from buildtool.errors import MissingError, UsageError
 from buildtool.host import system
+from buildtool.host.compilers import Compiler
 from buildtool.host.tools import find_tool, version_text
 
 # The first release that takes KEY=VALUE settings on its command line.
 _OLDEST = (4, 8)
 
 
-def choose_ccache(settings: Settings, env: Mapping[str, str]) -> tuple[Path | None, str]:
+def _obstacle(settings: Settings, compiler: Compiler, places: Sequence[Path]) -> str:
+    if settings.text("generator") == "visual-studio":
+        return "MSBuild starts the compiler itself"
+    for path in places:
+        if compiler.family == "msvc" and not str(path).isascii():
+            return f"ccache cannot read cl.exe's output about {path}, which is not ASCII"
+    return ""
+
+
+def choose_ccache(
+    settings: Settings, compiler: Compiler, home: Path, env: Mapping[str, str]
+) -> tuple[Path | None, str]:
     """ccache's path if it is to be used, and the reason either way."""
     shared = bool(settings.text("ccache.remote"))
     if settings["ccache"].value is False:
@@ -25,13 +37,14 @@ def choose_ccache(settings: Settings, env: Mapping[str, str]) -> tuple[Path | No
                 "set ccache=true, or leave ccache.remote empty",
             )
         return None, f"turned off by {settings['ccache'].origin}"
-    if settings.text("generator") == "visual-studio":
+    places = [home, system.cache_dir(env), compiler.cxx or home]
+    if obstacle := _obstacle(settings, compiler, places):
         if settings.on("ccache") or shared:
             raise UsageError(
-                f"{settings.cite('generator')} cannot use the compile cache",
-                "use generator=ninja-multi, or leave ccache and ccache.remote unset",
+                f"this build cannot use the compile cache: {obstacle}",
+                "leave ccache and ccache.remote unset",
             )
-        return None, "MSBuild cannot use it"
+        return None, obstacle
     if tool := find_tool("ccache", env, _OLDEST):
         return tool.path, f"ccache {version_text(tool.version)} is installed"
     absence = f"ccache {version_text(_OLDEST)} or newer was not found"

@@ -189,7 +189,7 @@ def make_plan(wanted: Wanted, objection: Objection = lambda _: "") -> Plan:
 
     openmp, openmp_parts, openmp_reason = parts.choose_openmp(settings, compiler, links)
     blas_parts, blas_reason = parts.choose_blas(settings, compiler, links)
-    ccache, ccache_reason = choose_ccache(settings, env)
+    ccache, ccache_reason = choose_ccache(settings, compiler, wanted.project.home, env)
     reasons = {
         "compiler": "; ".join([compiler_reason, *passed_over]),
         "openmp": openmp_reason,

@@ -18,7 +18,7 @@ from buildtool.workflows.session import Session
 
 # cl.exe and link.exe stop at paths of 260 characters, whatever Windows' long-path setting says.
 # Below these, CMake's trial compiles and the SDK's deepest headers still fit.
-_LONGEST_ON_WINDOWS = {"build folder": 150, "store": 110}
+_LONGEST_ON_WINDOWS = {"build folder": 150, "store": 130}
 
 
 def _check_lengths(session: Session, plan: Plan) -> None:

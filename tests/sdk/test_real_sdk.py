@@ -7,13 +7,14 @@ import socket
 import subprocess
 import sys
 import tempfile
+from functools import cache
 from pathlib import Path
 
 import pytest
 
 from buildtool.files import remove_tree
 from buildtool.host import system
-from tests.support.cli import PROJECTS, Buildtool, clean_environment
+from tests.support.cli import PROJECTS, ROOT, Buildtool, clean_environment
 from tests.support.tools import need, only_programs, wait_until
 
 pytestmark = [
@@ -50,17 +51,25 @@ int main() {
 """
 
 
-class Unprivileged(Buildtool):
-    """Where the tests run as root, the command does not."""
+@cache
+def dropping_root():
+    """Options that start a program as nobody, if this is root and nobody can use this Python."""
+    user = {"user": NOBODY, "group": NOBODY, "extra_groups": []}
+    try:
+        subprocess.run([sys.executable, "-c", "import buildtool"], cwd=ROOT, check=True, **user)
+    except (OSError, subprocess.CalledProcessError):
+        return {}
+    return user
 
+
+class Unprivileged(Buildtool):
     def _options(self, arguments, cwd, env):
-        user = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.getuid() == 0 else {}
-        return super()._options(arguments, cwd, env) | user
+        return super()._options(arguments, cwd, env) | dropping_root()
 
 
 @pytest.fixture
 def newcomer():
-    """Makes users who are not root, each with the CUDA project, an empty store and no CUDA."""
+    """Makes users, each with the CUDA project, an empty store and no CUDA."""
     homes = []
 
     def newcomer():
@@ -84,12 +93,19 @@ def loaded(program, library):
     return Path(re.search(rf"{library}\.so\S* => (.+) \(", listing)[1]).resolve()
 
 
+def test_no_root_is_needed(newcomer):
+    if os.getuid() == 0 and not dropping_root():
+        pytest.skip("only root can read this Python or this checkout")
+    built = newcomer()("build", "--profile", "linux-cuda", "--compile-only", "--json").json
+    assert built["downloaded_bytes"] <= 115e6
+    assert Path(built["artifacts"]["matmul"]).stat().st_uid != 0
+
+
 def test_compile_only_makes_the_bytes_that_a_full_and_an_imported_store_make(newcomer):
     first, second, third = newcomer(), newcomer(), newcomer()
     small = first("build", "--compile-only", *CUDA).json
     assert 50e6 < small["downloaded_bytes"] <= 115e6
     program = Path(small["artifacts"]["matmul"])
-    assert program.stat().st_uid != 0
 
     full = second("build", *CUDA).json
     assert full["downloaded_bytes"] > 500e6
