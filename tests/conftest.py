@@ -1,4 +1,5 @@
 import shutil
+import signal
 
 import pytest
 
@@ -8,6 +9,14 @@ from tests.support.network import private_network
 
 def pytest_addoption(parser):
     parser.addoption("--extended", action="store_true", help="also run the slow end-to-end tests")
+
+
+def pytest_configure():
+    """Under nohup or `&`, children would inherit a deaf ear for the signals that tests send."""
+    for name in ("SIGINT", "SIGHUP"):
+        number = getattr(signal, name, None)
+        if number and signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def pytest_collection_modifyitems(config, items):
