@@ -74,15 +74,32 @@ endfunction()
 
 gpt2_core_group(base dtype.cpp math.cpp system.cpp text.cpp)
 gpt2_core_group(model
-  activations.cpp arena.cpp backward.cpp config.cpp forward.cpp generator.cpp parameters.cpp
-  schedule.cpp stored_model.cpp trainer.cpp)
+  activations.cpp arena.cpp backward.cpp config.cpp forward.cpp generator.cpp host_reducer.cpp
+  parameters.cpp ranks.cpp schedule.cpp stored_model.cpp trainer.cpp)
 gpt2_core_group(io
   checkpoint.cpp flat_model.cpp header.cpp hf_config.cpp hf_model.cpp input_file.cpp json.cpp
   model_file.cpp output_file.cpp paths.cpp reference.cpp safetensors.cpp token_files.cpp
   tokenizer.cpp tokenizer_files.cpp words.cpp)
 gpt2_core_group(apps
-  check.cpp comparison.cpp flags.cpp generate.cpp program.cpp report.cpp text_output.cpp train.cpp
-  train_settings.cpp)
+  agreement.cpp check.cpp comparison.cpp flags.cpp generate.cpp program.cpp report.cpp
+  text_output.cpp train.cpp train_settings.cpp)
+gpt2_core_group(ranks launch.cpp)
+
+if(GPT2_MPI)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI 3 COMPONENTS CXX)
+  if(NOT MPI_CXX_FOUND)
+    message(FATAL_ERROR "GPT2_MPI is on, but there is no MPI 3 to build with. Install one (on "
+                        "Debian and Ubuntu, libopenmpi-dev), load its module, or turn GPT2_MPI off.")
+  endif()
+  find_package(Threads REQUIRED)
+  add_library(gpt2_mpi OBJECT ranks/mpi.cpp)
+  gpt2_target_defaults(gpt2_mpi)
+  target_link_libraries(gpt2_mpi PUBLIC MPI::MPI_CXX Threads::Threads)
+  target_link_libraries(gpt2_core PRIVATE gpt2_mpi)
+else()
+  gpt2_core_group(ranks no_mpi.cpp)
+endif()
 
 add_subdirectory(cpu)
 

@@ -8,6 +8,8 @@
 #include "gpt2/base/text.h"
 #include "gpt2/io/output_file.h"
 #include "gpt2/io/paths.h"
+#include "gpt2/ranks/launch.h"
+#include "gpt2/ranks/mpi.h"
 
 namespace gpt2 {
 namespace {
@@ -32,8 +34,7 @@ Program::Program(const char* name, const char* usage, std::vector<BackendFactory
 int Program::run(int argc, char** argv, std::size_t most_words,
                  const std::function<int(const std::vector<std::string>&)>& body) {
   const auto fail = [&](const char* message, const char* cure, int status) {
-    std::fflush(stdout);
-    std::fprintf(stderr, "%s: %s%s%s\n", name_, message, *cure ? ". " : "", cure);
+    ranks_->fail(concat({name_, ": ", message, *cure ? ". " : "", cure}), status);
     return status;
   };
   try {
@@ -42,10 +43,16 @@ int Program::run(int argc, char** argv, std::size_t most_words,
     flags.text("--json", "FILE", "write the results there", json_path_);
     const std::vector<std::string> all = arguments(argc, argv);
     if (print_information(all)) return kExitOk;
+    ranks_ = join_ranks(cooperates);
+    backend_options.place = ranks_->place();
     const std::vector<std::string> words = flags.parse(all);
     if (words.size() > most_words) {
       reject({"unexpected argument ", quote(words[most_words]),
               ". Put quotes around a pattern or a text with blanks; --help shows the usage."});
+    }
+    if (!ranks_->leads()) {
+      discard_output();
+      json_path_.clear();
     }
     check_json_path();
     report.number("version", 1);
@@ -53,6 +60,7 @@ int Program::run(int argc, char** argv, std::size_t most_words,
     const int status = body(words);
     std::fflush(stdout);
     if (!json_path_.empty()) write_file(json_path_, report.json() + "\n");
+    ranks_->leave();
     return status;
   } catch (const OutOfMemory& error) {
     return fail(error.what(), memory_cure, error.status());
@@ -80,6 +88,7 @@ bool Program::print_information(const std::vector<std::string>& words) const {
     }
     if (words[i] == "--version") {
       std::printf("%s %s\ncompiler: %s\n", name_, GPT2_VERSION, compiler_name().c_str());
+      if (cooperates) std::printf("mpi: %s\n", mpi_library().c_str());
       for (const BackendFactory& backend : backends_) {
         std::printf("back end: %s\nprecision: %s\n%s", backend.name.c_str(),
                     name_of(backend.precision), backend.describe().c_str());

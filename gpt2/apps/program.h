@@ -25,10 +25,14 @@ class Program {
   // Also names the back end in `report`.
   std::unique_ptr<Backend> create_backend(int index = 0);
 
+  // During run(). Only the leader's output and report are kept.
+  Ranks& ranks() const { return *ranks_; }
+
   Flags flags;
   BackendOptions backend_options;
   Report report;
   const char* memory_cure = "";  // added to an OutOfMemory's message
+  bool cooperates = false;       // whether it may be started as several ranks
 
  private:
   bool print_information(const std::vector<std::string>& words) const;
@@ -37,6 +41,7 @@ class Program {
   const char *name_, *usage_;
   std::vector<BackendFactory> backends_;
   std::string json_path_;
+  std::unique_ptr<Ranks> ranks_ = std::make_unique<Ranks>();
 };
 
 }  // namespace gpt2

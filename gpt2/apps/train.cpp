@@ -2,6 +2,7 @@
 #include <cmath>
 #include <cstdio>
 
+#include "gpt2/apps/agreement.h"
 #include "gpt2/apps/apps.h"
 #include "gpt2/apps/text_output.h"
 #include "gpt2/apps/train_settings.h"
@@ -14,6 +15,7 @@
 #include "gpt2/io/token_files.h"
 #include "gpt2/io/tokenizer_files.h"
 #include "gpt2/model/generator.h"
+#include "gpt2/model/host_reducer.h"
 
 namespace gpt2 {
 namespace {
@@ -32,19 +34,28 @@ double steady_seconds(std::vector<double> seconds) {
 class TrainingRun {
  public:
   // Opens and checks every input, and touches no device.
-  explicit TrainingRun(TrainSettings& settings) : settings_(settings) {
+  TrainingRun(TrainSettings& settings, Ranks& ranks)
+      : settings_(settings), ranks_(ranks), place_(ranks.place()) {
     open_weights();
-    settings.complete(model_.stored.config);
+    settings.complete(model_.stored.config, place_.ranks);
     open_data();
+    if (!ranks.leads()) return;
     if (settings.sample_every > 0 || !settings.output.empty())
       tokenizer_ = tokenizer_beside(model_);
     if (!settings.output.empty()) prepare_output();
   }
 
-  void train(Backend& backend, Report& report) {
+  void train(const BackendFactory& factory, Backend& backend, Report& report) {
     Trainer trainer(backend, model_.stored, settings_.trainer);
     if (checkpoint_) {
       trainer.restore(checkpoint_->first_moment, checkpoint_->second_moment, checkpoint_->progress);
+    }
+    if (place_.ranks > 1)
+      require_agreement(ranks_, settings_, trainer, data_plan(), validation_batches());
+    if (reducer_name() == "nccl") {
+      trainer.cooperate(ranks_, factory.create_reducer(backend, ranks_));
+    } else if (reducer_name() == "mpi") {
+      trainer.cooperate(ranks_, make_host_reducer(backend, ranks_));
     }
     introduce(trainer);
     const int first = trainer.progress().steps, last = settings_.schedule.total_steps;
@@ -53,16 +64,19 @@ class TrainingRun {
       step(trainer);
       ++done;
       const auto due = [&](int every) { return every > 0 && (done % every == 0 || done == last); };
-      if (!settings_.output.empty() && (due(settings_.checkpoint_every) || done == last)) {
+      if (ranks_.leads() && !settings_.output.empty() &&
+          (due(settings_.checkpoint_every) || done == last)) {
         write_checkpoint(settings_.output, trainer, data_plan());
         std::printf("wrote %s\n", checkpoint_model_path(settings_.output, done).c_str());
       }
       if (due(settings_.validate_every)) validate(trainer);
-      if (due(settings_.sample_every)) sample(trainer);
+      if (ranks_.leads() && due(settings_.sample_every)) sample(trainer);
       std::fflush(stdout);
     }
     const double rate = seconds_.empty() ? 0 : settings_.step_tokens / steady_seconds(seconds_);
     publish("tokens_per_second", rate);
+    report.number("ranks", place_.ranks);
+    report.text("reduce", reducer_name());
     report.number("first_step", first + 1.0);
     report.numbers("losses", losses_);
     report.numbers("gradient_norms", gradient_norms_);
@@ -73,6 +87,11 @@ class TrainingRun {
   }
 
  private:
+  std::string reducer_name() const {
+    const std::string& chosen = settings_.reducers[settings_.reducer];
+    return chosen == "mpi" && place_.ranks == 1 ? "none" : chosen;
+  }
+
   void open_weights() {
     const std::string& folder = settings_.output;
     const int step = folder.empty() ? 0 : latest_checkpoint(folder);
@@ -99,7 +118,7 @@ class TrainingRun {
         settings_.validation_batches != 0) {
       validation_.emplace(settings_.validation_files, tokens, vocab);
     }
-    const std::uint64_t epoch = training_->batches() / options.accumulation;
+    const std::uint64_t epoch = training_->batches() / area(options.accumulation, place_.ranks);
     if (epoch == 0 && settings_.steps < 0) {
       reject({"the training tokens do not fill one update. Lower -d, or give -x."});
     }
@@ -152,13 +171,16 @@ class TrainingRun {
                                      " MiB\nsteps: ",
                                      settings_.schedule.total_steps,
                                      ", each of ",
-                                     options.accumulation,
+                                     options.accumulation * place_.ranks,
                                      " x ",
                                      options.batch,
                                      " x ",
                                      options.time,
                                      " tokens"});
     std::puts(text.c_str());
+    if (reducer_name() != "none") {
+      std::printf("ranks: %d, summing through %s\n", place_.ranks, reducer_name().c_str());
+    }
     if (checkpoint_) {
       std::printf("resuming after step %d\n", checkpoint_->progress.steps);
     } else if (settings_.resume) {
@@ -170,9 +192,11 @@ class TrainingRun {
   void step(Trainer& trainer) {
     const double start = now();
     const int done = trainer.progress().steps, accumulation = settings_.trainer.accumulation;
-    const std::uint64_t first = settings_.overfit ? 0 : area(done, accumulation);
+    const std::uint64_t first = settings_.overfit ? 0 : area(done, accumulation * place_.ranks);
     std::vector<Batch> batches;
-    for (int i = 0; i < accumulation; ++i) batches.push_back(training_->batch(first + i));
+    for (int i = 0; i < accumulation; ++i) {
+      batches.push_back(training_->batch(first + area(i, place_.ranks) + place_.rank));
+    }
     const float learning_rate = settings_.schedule.at(done);
     const StepResult result = trainer.step(batches, learning_rate);
     seconds_.push_back(now() - start);
@@ -184,14 +208,20 @@ class TrainingRun {
                 learning_rate, seconds_.back() * 1e3, settings_.step_tokens / seconds_.back());
   }
 
+  std::uint64_t validation_batches() const {
+    if (!validation_) return 0;
+    if (settings_.validation_batches < 0) return validation_->batches();
+    return std::min<std::uint64_t>(validation_->batches(), settings_.validation_batches);
+  }
+
   void validate(Trainer& trainer) {
-    if (!validation_) return;
-    std::uint64_t batches = validation_->batches();
-    if (settings_.validation_batches > 0) {
-      batches = std::min<std::uint64_t>(batches, settings_.validation_batches);
-    }
+    const std::uint64_t batches = validation_batches();
+    if (batches == 0) return;
     double total = 0;
-    for (std::uint64_t i = 0; i < batches; ++i) total += trainer.evaluate(validation_->batch(i));
+    for (std::uint64_t i = place_.rank; i < batches; i += place_.ranks) {
+      total += trainer.evaluate(validation_->batch(i));
+    }
+    total = ranks_.sum(total);
     if (!std::isfinite(total)) {
       throw Error(
           "the validation loss is not finite. Lower the learning rate (-l), or check the "
@@ -217,6 +247,8 @@ class TrainingRun {
   }
 
   TrainSettings& settings_;
+  Ranks& ranks_;
+  const Place place_;
   NamedModel model_;
   std::optional<Checkpoint> checkpoint_;
   std::optional<TokenFiles> training_, validation_;
@@ -235,10 +267,11 @@ int train_main(const char* name, const BackendFactory& backend, int argc, char**
           ? "Lower -b (-d keeps the tokens in an update) or -t, or use -r 2."
           : "Lower -b (-d keeps the tokens in an update) or -t, or use -r 2 or -w 0.";
   TrainSettings settings;
-  settings.declare(program);
+  program.cooperates = true;
+  settings.declare(program, backend);
   return program.run(argc, argv, 0, [&](const std::vector<std::string>&) {
-    TrainingRun training(settings);
-    training.train(*program.create_backend(), program.report);
+    TrainingRun training(settings, program.ranks());
+    training.train(backend, *program.create_backend(), program.report);
     return kExitOk;
   });
 }

@@ -33,7 +33,7 @@ void declare_memory_flags(Program& program, TrainerOptions& options) {
   program.flags.toggle("-w", "keep fp32 master weights beside 16-bit ones", options.master_weights);
 }
 
-void TrainSettings::declare(Program& program) {
+void TrainSettings::declare(Program& program, const BackendFactory& backend) {
   program.backend_options.tf32 = true;
   Flags& flags = program.flags;
   flags.text("-e", "MODEL", "model file or folder; d12, d24, d36 or d48 for random weights", model);
@@ -41,8 +41,8 @@ void TrainSettings::declare(Program& program) {
   flags.text("-j", "FILES", "validation tokens", validation_files);
   flags.integer("-b", "sequences in a batch", trainer.batch, 1, kMaxStepTokens);
   flags.integer("-t", "tokens in a sequence", trainer.time, 1, kMaxStepTokens);
-  flags.integer("-d", "tokens in an update, by accumulation; -1 is one batch", step_tokens, -1,
-                kMaxStepTokens);
+  flags.integer("-d", "tokens in an update, by accumulation; -1 is one batch a rank", step_tokens,
+                -1, kMaxStepTokens);
   flags.integer("-x", "steps; -1 is one epoch", steps, -1);
   flags.toggle("-a", "train on the first batch of -j, repeatedly", overfit);
   flags.number("-l", "learning rate", schedule.peak, 0, 1e6);
@@ -60,22 +60,25 @@ void TrainSettings::declare(Program& program) {
   flags.toggle("-y", "resume from the latest checkpoint in -o, if there is one", resume);
   declare_memory_flags(program, trainer);
   flags.seed("--seed", "of random weights, samples and stochastic rounding", trainer.seed);
+  if (backend.create_reducer) reducers.push_back("nccl");
+  reducers.push_back("mpi");
+  flags.choice("--reduce", "what sums the gradients of ranks", reducer, reducers);
   for (const auto& missing : kMissingFlags) flags.refuse(missing[0], missing[1]);
 }
 
-void TrainSettings::complete(const Config& config) {
+void TrainSettings::complete(const Config& config, int ranks) {
   if (trainer.time > config.max_time) {
     reject(
         {"-t is ", trainer.time, ", and the model holds ", config.max_time, " tokens. Lower -t."});
   }
-  if (area(trainer.batch, trainer.time) > kMaxStepTokens) {
-    reject({"a batch may have ", kMaxStepTokens, " tokens at most. Lower -b or -t."});
+  if (area(trainer.batch, trainer.time) > area(kMaxStepTokens / ranks, 1)) {
+    reject({"a batch may have ", kMaxStepTokens / ranks, " tokens at most. Lower -b or -t."});
   }
-  const int batch_tokens = trainer.batch * trainer.time;
+  const int batch_tokens = trainer.batch * trainer.time * ranks;
   if (step_tokens == -1) step_tokens = batch_tokens;
   if (step_tokens == 0 || step_tokens % batch_tokens != 0) {
-    reject(
-        {"-d is ", step_tokens, ". Give a multiple of -b times -t, which is ", batch_tokens, "."});
+    reject({"-d is ", step_tokens, ". Give a multiple of -b times -t",
+            ranks > 1 ? " times the ranks" : "", ", which is ", batch_tokens, "."});
   }
   if (overfit && validation_files.empty()) reject({"-a 1 trains on -j. Give -j a token file."});
   if (!overfit && train_files.empty()) {

@@ -10,10 +10,10 @@
 namespace gpt2 {
 
 struct TrainSettings {
-  void declare(Program& program);
+  void declare(Program& program, const BackendFactory& backend);
 
   // Checks the parsed flags against each other and the model, and derives `trainer` from them.
-  void complete(const Config& config);
+  void complete(const Config& config, int ranks);
 
   std::string model, train_files, validation_files, output;
   TrainerOptions trainer;
@@ -25,6 +25,8 @@ struct TrainSettings {
   int validate_every = 20, validation_batches = 20;
   int sample_every = 20, sample_length = 64;
   int checkpoint_every = 0;
+  std::vector<std::string> reducers;
+  int reducer = 0;  // an index into them
 };
 
 // -r and -w, which the trainer shares with the checker and the profiler.

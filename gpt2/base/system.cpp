@@ -16,10 +16,23 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "gpt2/base/error.h"
+
 namespace gpt2 {
 
 double now() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+void discard_output() {
+#ifdef _WIN32
+  const char* nowhere = "NUL";
+#else
+  const char* nowhere = "/dev/null";
+#endif
+  if (std::freopen(nowhere, "w", stdout) == nullptr) {
+    throw Error(std::string(nowhere) + " cannot be opened: " + last_system_error());
+  }
 }
 
 #ifdef _WIN32

@@ -25,6 +25,9 @@ std::wstring to_wide(const std::string& text);
 // Makes a Windows console show UTF-8.
 void prepare_console();
 
+// Drops all further standard output.
+void discard_output();
+
 // Seconds on a steady clock.
 double now();
 

@@ -25,8 +25,11 @@ Matrix matrix(const Tensor& tensor, int stride, bool transposed = false) {
 
 class CpuBackend final : public Backend {
  public:
-  CpuBackend(const Isa& isa, int threads)
-      : isa_name_(isa.name), kernels_(*isa.kernels), workers_(kernels_, threads) {}
+  CpuBackend(const Isa& isa, int threads, int local_ranks)
+      : isa_name_(isa.name),
+        kernels_(*isa.kernels),
+        workers_(kernels_, threads),
+        budget_(available_memory() / local_ranks) {}
 
   DType precision() const override { return DType::fp32; }
 
@@ -49,6 +52,7 @@ class CpuBackend final : public Backend {
     budget_ += bytes;
   }
 
+  bool uses_host_memory() const override { return true; }
   void upload(Tensor to, const void* host) override { std::memcpy(to.data, host, to.bytes()); }
   void download(void* host, Tensor from) override { std::memcpy(host, from.data, from.bytes()); }
   void convert(Tensor to, Tensor from) override { upload(to, from.data); }
@@ -207,7 +211,7 @@ class CpuBackend final : public Backend {
   const Kernels& kernels_;
   Workers workers_;
   // Pages cost nothing until they are touched, so the system cannot keep this account for us.
-  std::uint64_t budget_ = available_memory();
+  std::uint64_t budget_;
 };
 
 std::string describe() {
@@ -222,13 +226,14 @@ std::string describe() {
 
 }  // namespace
 
-std::unique_ptr<Backend> make_backend(const Isa& isa, int threads) {
-  return std::make_unique<CpuBackend>(isa, threads);
+std::unique_ptr<Backend> make_backend(const Isa& isa, int threads, int local_ranks) {
+  return std::make_unique<CpuBackend>(isa, threads, local_ranks);
 }
 
 BackendFactory factory() {
-  return {"cpu", DType::fp32, describe, [](const BackendOptions&) {
-            return make_backend(chosen_isa(), Workers::default_threads());
+  return {"cpu", DType::fp32, describe, [](const BackendOptions& options) {
+            return make_backend(chosen_isa(), Workers::default_threads(),
+                                options.place.local_ranks);
           }};
 }
 

@@ -11,6 +11,7 @@ namespace gpt2::cpu {
 BackendFactory factory();
 
 // The same, with both chosen by the caller. Without OpenMP, one thread does the work of all.
-std::unique_ptr<Backend> make_backend(const Isa& isa, int threads);
+// The machine's memory is divided among `local_ranks`.
+std::unique_ptr<Backend> make_backend(const Isa& isa, int threads, int local_ranks = 1);
 
 }  // namespace gpt2::cpu

@@ -12,6 +12,7 @@
 #include "gpt2/base/source.h"
 #include "gpt2/model/config.h"
 #include "gpt2/model/ops.h"
+#include "gpt2/model/ranks.h"
 #include "gpt2/model/tensor.h"
 
 namespace gpt2 {
@@ -38,6 +39,9 @@ class Backend {
   // Zeroed memory on a 256-byte boundary, or OutOfMemory. A run makes a few large allocations.
   virtual void* allocate(std::size_t bytes) = 0;
   virtual void release(void* memory, std::size_t bytes) noexcept = 0;
+
+  // Whether the host may use a tensor's `data` itself, as soon as a call has returned.
+  virtual bool uses_host_memory() const { return false; }
 
   // Copy `bytes()` raw bytes. `host` may be reused as soon as either returns.
   virtual void upload(Tensor to, const void* host) = 0;
@@ -76,6 +80,7 @@ class Backend {
 struct BackendOptions {
   int gpu = 0;        // --gpu
   bool tf32 = false;  // the trainer's -f; the checker and the generator leave it off
+  Place place;        // ranks on one machine share its memory, and take its cards in turn
 };
 
 // A back end as a program's main() hands it over, before any device is touched.
@@ -89,6 +94,9 @@ struct BackendFactory {
 
   // Throws NoUsableGpu, or an InputError for a card that does not exist among several that do.
   std::function<std::unique_ptr<Backend>(const BackendOptions&)> create;
+
+  // Optional: the back end's own way to sum gradients over ranks, which is NCCL.
+  std::function<std::unique_ptr<Reducer>(Backend&, Ranks&)> create_reducer = nullptr;
 };
 
 }  // namespace gpt2

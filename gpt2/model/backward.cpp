@@ -24,11 +24,15 @@ void BackwardPass::through_logits(int first_row, int rows, Tensor d_logits) cons
   run(backend, "logits backward", &Backend::linear_backward, op);
 }
 
-void BackwardPass::through_layers(const std::int32_t* host_tokens) const {
+void BackwardPass::through_layers(const std::int32_t* host_tokens,
+                                  const std::function<void(std::size_t)>& after_layer) const {
   const Scope scope(backend, "backward");
   through_norm(saved.final_norm, weights.final_norm, gradients.final_norm,
                gradients.layers.back().contract.bias, false);
-  for (std::size_t index = weights.layers.size(); index-- > 0;) through_layer(index);
+  for (std::size_t index = weights.layers.size(); index-- > 0;) {
+    through_layer(index);
+    after_layer(index);
+  }
   const int channels = weights.config.channels;
   run(backend, "embedding backward", &Backend::embedding_backward,
       {gradients.token_table, gradients.position_table.slice(0, area(window.time, channels)),

@@ -1,7 +1,9 @@
 // The transformer's backward pass.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <functional>
 
 #include "gpt2/model/forward.h"
 
@@ -20,8 +22,10 @@ struct BackwardPass {
   // Undoes compute_logits(). Call it for every row, in order, before through_layers().
   void through_logits(int first_row, int rows, Tensor d_logits) const;
 
-  // From the final layer norm down to the embeddings.
-  void through_layers(const std::int32_t* host_tokens) const;
+  // From the final layer norm down to the embeddings. `after_layer` is told each layer whose
+  // matrices have their gradients.
+  void through_layers(const std::int32_t* host_tokens,
+                      const std::function<void(std::size_t)>& after_layer) const;
 
  private:
   void through_layer(std::size_t index) const;

@@ -56,10 +56,12 @@ Layout::Layout(const Config& shape) : config(shape), slots(list_slots(shape)) {
   place(slots[1]);
   const auto layers = static_cast<std::size_t>(config.layers);
   for (std::size_t layer = 0; layer < layers; ++layer) {
+    layer_starts.push_back(size);
     for (std::size_t i = 2 + layer; i < slots.size(); i += layers) {
       if (slots[i].is_linear()) place(slots[i]);
     }
   }
+  layer_starts.push_back(size);
   decayed = size;
   for (Slot& slot : slots) {
     if (slot.is_vector()) place(slot);

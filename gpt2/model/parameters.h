@@ -34,7 +34,8 @@ struct Layout {
   std::size_t parameter_count() const;
 
   Config config;
-  std::vector<Slot> slots;  // in the order of llm.c's files
+  std::vector<Slot> slots;                // in the order of llm.c's files
+  std::vector<std::size_t> layer_starts;  // of each layer's matrices, and the end of the last
   std::size_t decayed = 0;
   std::size_t size = 0;
 };

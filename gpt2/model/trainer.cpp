@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "gpt2/base/math.h"
 #include "gpt2/base/text.h"
@@ -13,10 +14,10 @@ namespace {
 
 constexpr int kStepsBeforeScaleGrows = 1000;
 
-float mean_of(const std::vector<float>& values) {
+double mean_of(const std::vector<float>& values) {
   double sum = 0;
   for (const float value : values) sum += value;
-  return static_cast<float>(sum / static_cast<double>(values.size()));
+  return sum / static_cast<double>(values.size());
 }
 
 }  // namespace
@@ -66,6 +67,11 @@ void Trainer::restore(const StoredModel& first_moment, const StoredModel& second
   progress_ = progress;
 }
 
+void Trainer::cooperate(Ranks& ranks, std::unique_ptr<Reducer> reducer) {
+  ranks_ = &ranks;
+  reducer_ = std::move(reducer);
+}
+
 StepResult Trainer::step(const std::vector<Batch>& batches, float learning_rate) {
   const bool scaled = backend_.precision() == DType::fp16;
   for (int overflows = 0;; ++overflows) {
@@ -95,21 +101,30 @@ StepResult Trainer::attempt_step(const std::vector<Batch>& batches, float learni
   if (backend_.precision() == DType::fp16) {
     result.loss_scale = static_cast<float>(1 << progress_.loss_scale_log2);
   }
-  const auto tokens = static_cast<float>(window_.rows() * options_.accumulation);
+  const int ranks = ranks_ ? ranks_->place().ranks : 1;
+  const auto tokens = static_cast<float>(window_.rows() * options_.accumulation * ranks);
   for (int i = 0; i < options_.accumulation; ++i) {
     run_batch(batches.at(i), i, result.loss_scale / tokens, nullptr);
+  }
+  if (reducer_) {
+    start_reducing(0, layout_.layer_starts.front());
+    start_reducing(layout_.layer_starts.back(), layout_.size);
+    const Scope scope(backend_, "reduce");
+    reducer_->finish();
   }
   update(learning_rate, result.loss_scale);
   std::vector<float> values = download_floats(backend_, results_);
   result.gradient_norm = std::sqrt(values.back()) / result.loss_scale;
   values.pop_back();
-  result.loss = mean_of(values);
+  const double loss = mean_of(values);
+  result.loss = static_cast<float>(ranks_ ? ranks_->sum(loss) / ranks : loss);
   return result;
 }
 
 float Trainer::evaluate(const Batch& batch, const LogitsObserver& observer) {
   run_batch(batch, 0, 0, observer);
-  return mean_of(download_floats(backend_, results_.slice(0, area(window_.rows(), 1))));
+  const Tensor losses = results_.slice(0, area(window_.rows(), 1));
+  return static_cast<float>(mean_of(download_floats(backend_, losses)));
 }
 
 // A `gradient_scale` of zero runs the forward pass alone.
@@ -140,7 +155,16 @@ void Trainer::run_batch(const Batch& batch, int index, float gradient_scale,
       backward.through_logits(first, rows, logits);
     }
   }
-  if (training) backward.through_layers(batch.inputs.data());
+  if (!training) return;
+  // A layer's gradients travel while those of the layers below it are computed.
+  const bool reduce = reducer_ && index + 1 == options_.accumulation;
+  backward.through_layers(batch.inputs.data(), [&](std::size_t layer) {
+    if (reduce) start_reducing(layout_.layer_starts[layer], layout_.layer_starts[layer + 1]);
+  });
+}
+
+void Trainer::start_reducing(std::size_t first, std::size_t end) {
+  reducer_->start(flat_gradients_.slice(first, end - first));
 }
 
 void Trainer::update(float learning_rate, float loss_scale) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <vector>
 
 #include "gpt2/model/activations.h"
@@ -21,7 +22,7 @@ struct Batch {
 
 struct TrainerOptions {
   int batch = 4, time = 1024;
-  int accumulation = 1;        // batches in one update
+  int accumulation = 1;        // this rank's batches in one update
   int recompute = 1;           // 0 nothing, 1 GELU, 2 GELU and layer norm
   bool master_weights = true;  // has no effect in fp32
   float weight_decay = 0;
@@ -54,6 +55,9 @@ class Trainer {
   void restore(const StoredModel& first_moment, const StoredModel& second_moment,
                const Progress& progress);
 
+  // From now on, each step averages the losses and gradients of all ranks.
+  void cooperate(Ranks& ranks, std::unique_ptr<Reducer> reducer);
+
   // One update from `accumulation` batches. When fp16 gradients overflow, the update is skipped and
   // the same batches run again at half the loss scale. Throws if the numbers are not finite.
   StepResult step(const std::vector<Batch>& batches, float learning_rate);
@@ -79,6 +83,7 @@ class Trainer {
   StepResult attempt_step(const std::vector<Batch>& batches, float learning_rate);
   void run_batch(const Batch& batch, int index, float gradient_scale,
                  const LogitsObserver& observer);
+  void start_reducing(std::size_t first, std::size_t end);
   void update(float learning_rate, float loss_scale);
 
   Backend& backend_;
@@ -93,6 +98,9 @@ class Trainer {
   Activations activations_;
   Tensor targets_, logits_, d_residual_, d_wide_;
   Tensor results_;  // each token's loss, then the squared gradient norm: a step's one download
+
+  Ranks* ranks_ = nullptr;
+  std::unique_ptr<Reducer> reducer_;  // last, so that it stops before the gradients are freed
 };
 
 }  // namespace gpt2

@@ -1,6 +1,7 @@
 // test_cpu_backend SCENARIO               the CPU back end, on each instruction set
 // test_cpu_backend bf16|fp16 SCENARIO     plain loops with 16-bit storage
 // test_cpu_backend bf16|fp16 -e MODEL...  the checker on those
+// test_cpu_backend bf16|fp16 train ...    the trainer on those
 #include <string_view>
 
 #include "gpt2/apps/apps.h"
@@ -33,6 +34,9 @@ int drive(int argc, char** argv) {
   for (const DType type : {DType::bf16, DType::fp16}) {
     if (argc < 3 || std::string_view(argv[1]) != name_of(type)) continue;
     if (argv[2][0] == '-') return check_main(kDriver, plain_backend(type), argc - 1, argv + 1);
+    if (std::string_view(argv[2]) == "train") {
+      return train_main(kDriver, plain_backend(type), argc - 2, argv + 2);
+    }
     return scenarios_main(kDriver, {plain_backend(type)}, reference, false, argc - 1, argv + 1);
   }
   return scenarios_main(kDriver, cpu_variants(), reference, cpu::blas_library().empty(), argc,

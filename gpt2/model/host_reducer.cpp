@@ -1,0 +1,49 @@
+#include "gpt2/model/host_reducer.h"
+
+#include <deque>
+
+namespace gpt2 {
+namespace {
+
+class HostReducer final : public Reducer {
+ public:
+  HostReducer(Backend& backend, Ranks& ranks) : backend_(backend), ranks_(ranks) {}
+  ~HostReducer() override { ranks_.abandon(); }
+
+  void start(Tensor values) override {
+    if (backend_.uses_host_memory()) return ranks_.start_sum(values);
+    if (started_ == copies_.size()) copies_.emplace_back();
+    Copy& copy = copies_[started_++];
+    copy.original = values;
+    copy.bytes.resize(values.bytes());
+    backend_.download(copy.bytes.data(), values);
+    ranks_.start_sum({copy.bytes.data(), values.type, values.count});
+  }
+
+  void finish() override {
+    ranks_.finish_sums();
+    for (std::size_t i = 0; i < started_; ++i) {
+      backend_.upload(copies_[i].original, copies_[i].bytes.data());
+    }
+    started_ = 0;
+  }
+
+ private:
+  struct Copy {
+    Tensor original;
+    std::vector<char> bytes;
+  };
+
+  Backend& backend_;
+  Ranks& ranks_;
+  std::deque<Copy> copies_;  // kept from step to step
+  std::size_t started_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Reducer> make_host_reducer(Backend& backend, Ranks& ranks) {
+  return std::make_unique<HostReducer>(backend, ranks);
+}
+
+}  // namespace gpt2
