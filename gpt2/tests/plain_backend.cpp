@@ -24,7 +24,8 @@ Doubles start_of(Tensor tensor, Write write) {
 }
 
 void put(Tensor tensor, const Doubles& values) {
-  const std::vector<float> floats(values.begin(), values.end());
+  std::vector<float> floats(values.size());
+  for (std::size_t i = 0; i < values.size(); ++i) floats[i] = static_cast<float>(values[i]);
   if (tensor) narrow(tensor.data, tensor.type, floats.data(), tensor.count);
 }
 
