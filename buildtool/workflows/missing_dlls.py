@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from buildtool import process
+from buildtool.drivers.packed_tests import list_tests
 from buildtool.host import dlls
 from buildtool.record.results import TestResult
 from buildtool.record.stamp import Stamp
@@ -21,26 +20,13 @@ def _lacked_a_dll(test: TestResult) -> bool:
 
 def _programs(stamp: Stamp, test_dir: Path, env: Mapping[str, str]) -> dict[str, list[Path]]:
     """Each test's own program, and the built ones that its arguments name."""
-    ctest = Path(stamp.cmake).with_stem("ctest")
-    listing: process.Argv = [
-        ctest,
-        "--test-dir",
-        test_dir,
-        "-C",
-        stamp.config,
-        "--show-only=json-v1",
-    ]
-    try:
-        tests = json.loads(process.capture(listing, env=env).output)["tests"]
-    except ValueError:
-        return {}
     built = [Path(item.artifact) for item in stamp.targets.values() if item.kind == "executable"]
     return {
         test["name"]: [
             *map(Path, test.get("command", [])[:1]),
             *(path for path in built if path.as_posix() in " ".join(test.get("command", []))),
         ]
-        for test in tests
+        for test in list_tests(stamp, test_dir, None, env)
     }
 
 
