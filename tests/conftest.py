@@ -69,5 +69,6 @@ def sums(tmp_path, buildtool):
 def own_network(buildtool):
     """`buildtool` runs in a private network, where mpirun may listen. Yields the way in."""
     buildtool.env |= {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
+    buildtool.env["OMPI_MCA_oob_tcp_if_include"] = "lo"  # it leaves loopback out by default
     with private_network() as buildtool.prefix:
         yield buildtool.prefix
