@@ -77,22 +77,33 @@ def _pip_files(env: Mapping[str, str]) -> list[Path]:
     return [folder / name for folder in (*machine, *user, Path(sys.prefix))]
 
 
+def _bad_file(path: Path, tool: str, error: Exception) -> UsageError:
+    """A parser's own message quotes the file, which may hold a password: only its line is taken."""
+    lines = re.findall(r"\bline:? +(\d+)", str(error))
+    where = f"line {lines[-1]} is" if lines else "it is"
+    return UsageError(
+        f"{path}: {where} not valid in a {tool} configuration",
+        "correct it: buildtool reads this file for its mirror, proxy and certificates",
+    )
+
+
+def _unquoted(value: str) -> str:
+    return re.sub(r"""\A(["'])([^"']*)\1\Z""", r"\2", value)
+
+
 def _pip_settings(env: Mapping[str, str]) -> dict[str, str]:
     def key(name: str) -> str:
         return name.lower().replace("_", "-").removeprefix("--").removeprefix("default-")
 
     sections: dict[str, dict[str, str]] = {"global": {}, "install": {}}
     for path in filter(os.path.isfile, _pip_files(env)):
-        parser = configparser.RawConfigParser()
+        parser = configparser.RawConfigParser(inline_comment_prefixes=("#", ";"))
         try:
             parser.read_string(read_text(path, _LARGEST))
-        except configparser.Error:
-            # The parser's own message quotes the file, which may hold a password.
-            raise UsageError(
-                f"{path}: not a valid pip configuration", "`pip config list` shows the fault"
-            ) from None
+        except configparser.Error as error:
+            raise _bad_file(path, "pip", error) from None
         for section in filter(parser.has_section, sections):
-            sections[section] |= {key(name): value for name, value in parser.items(section)}
+            sections[section] |= {key(k): _unquoted(value) for k, value in parser.items(section)}
     variables = {key(name[4:]): value for name, value in env.items() if name.startswith("PIP_")}
     layers = (*sections.values(), variables)
     return {name: value for layer in layers for name, value in layer.items() if value}
@@ -108,8 +119,8 @@ def _uv_indexes(env: Mapping[str, str]) -> tuple[str, list[str]]:
         listed = [index for index in config.get("index", ()) if not index.get("explicit")]
         defaults = [index["url"] for index in listed if index.get("default")]
         others = [index["url"] for index in listed if not index.get("default")]
-    except (ValueError, KeyError, AttributeError, TypeError):
-        raise UsageError(f"{path}: not a valid uv configuration", "correct it") from None
+    except (ValueError, KeyError, AttributeError, TypeError) as error:
+        raise _bad_file(path, "uv", error) from None
     variables = f"{env.get('UV_INDEX', '')} {env.get('UV_EXTRA_INDEX_URL', '')}".split()
     default = env.get("UV_DEFAULT_INDEX") or env.get("UV_INDEX_URL")
     return (
@@ -170,8 +181,8 @@ def _conda_settings(env: Mapping[str, str]) -> dict[str, Any]:
 
         try:
             settings |= yaml.safe_load(os.path.expandvars(read_text(path, _LARGEST))) or {}
-        except (yaml.YAMLError, ValueError, TypeError):
-            raise UsageError(f"{path}: not a valid conda configuration", "correct it") from None
+        except (yaml.YAMLError, ValueError, TypeError) as error:
+            raise _bad_file(path, "conda", error) from None
     return settings
 
 

@@ -80,11 +80,28 @@ def shipped_pins() -> Mapping[Key, Pin]:
     return read_pins(PINS, layouts())
 
 
+def _fault(pin: Pin) -> str:
+    """A pin that no build would ever look up must not pass for one that holds."""
+    if pin.part not in parts():
+        return f"this version of buildtool has no part '{pin.part}'"
+    if not any(platform == pin.platform for platform, _, _ in shipped_pins()):
+        return f"this version of buildtool has no platform '{pin.platform}'"
+    if bool(pin.cuda) != needs_cuda(pin.part):
+        return f"'cuda' is {'not wanted' if pin.cuda else 'missing'} for {pin.part}"
+    if not pin.packages and not parts()[pin.part].in_driver:
+        return "'packages' is missing"
+    return ""
+
+
+def read_lock(path: Path) -> dict[Key, Pin]:
+    return read_pins(path, layouts(), _fault)
+
+
 def pins(project_root: Path | None) -> Mapping[Key, Pin]:
     """The project's lock where it has one, and the catalog for whatever that leaves out."""
     if project_root is None or not (project_root / LOCK_NAME).exists():
         return shipped_pins()
-    return {**shipped_pins(), **read_pins(project_root / LOCK_NAME, layouts())}
+    return {**shipped_pins(), **read_lock(project_root / LOCK_NAME)}
 
 
 def part_names() -> tuple[str, ...]:

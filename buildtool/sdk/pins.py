@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -62,7 +62,13 @@ def _tables(table: Mapping[str, Any], key: str) -> list[Mapping[str, Any]]:
     return value
 
 
+def _allow(table: Mapping[str, Any], *keys: str) -> None:
+    for key in sorted(table.keys() - set(keys)):
+        raise ValueError(f"unknown key {key!r:.80}")
+
+
 def _package(table: Mapping[str, Any], layouts: Mapping[str, Layout]) -> Package:
+    _allow(table, "name", "version", "file", "sha256", "size", "unpacked", "layout")
     layout = _text(table, "layout")
     if layout not in layouts:
         raise ValueError(f"this version of buildtool has no layout '{layout}'")
@@ -72,6 +78,7 @@ def _package(table: Mapping[str, Any], layouts: Mapping[str, Layout]) -> Package
 
 
 def _pin(table: Mapping[str, Any], layouts: Mapping[str, Layout]) -> Pin:
+    _allow(table, "platform", "cuda", "part", "version", "packages")
     platform, cuda, part, version = (
         _text(table, key) for key in ("platform", "cuda", "part", "version")
     )
@@ -79,7 +86,10 @@ def _pin(table: Mapping[str, Any], layouts: Mapping[str, Layout]) -> Pin:
     return Pin(platform, cuda, part, version, packages)
 
 
-def read_pins(path: Path, layouts: Mapping[str, Layout]) -> dict[Key, Pin]:
+def read_pins(
+    path: Path, layouts: Mapping[str, Layout], fault: Callable[[Pin], str] = lambda _: ""
+) -> dict[Key, Pin]:
+    """`fault` says what is wrong with a pin that is well formed, if anything is."""
     import tomllib
 
     pins: dict[Key, Pin] = {}
@@ -97,6 +107,8 @@ def read_pins(path: Path, layouts: Mapping[str, Layout]) -> dict[Key, Pin]:
         for number, table in enumerate(_tables(document, "pin"), 1):
             where = f"pin {number}: "
             pin = _pin(table, layouts)
+            if problem := fault(pin):
+                raise ValueError(problem)
             if pins.setdefault(pin.key, pin) != pin:
                 raise ValueError(f"{pin.part} is pinned twice for {pin.platform}")
     except (ValueError, RecursionError) as error:

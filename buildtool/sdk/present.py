@@ -19,6 +19,11 @@ _SHARED_LIBRARY = r".+\.(so(\.\d+)*|dll)"
 _VERSION_HEADERS = ("cudnn_version.h", "cudnn_frontend_version.h", "nccl.h")
 _VERSION_MACRO = r"#define +\w+_(?:MAJOR|MINOR|PATCH|PATCHLEVEL)(?:_VERSION)? +(\d+)"
 _SYSTEM_PREFIXES = ("/usr/local", "/usr")
+# As clusters' environment modules set them.
+_ROOT_VARIABLES = {
+    "cudnn": ("CUDNN_HOME", "CUDNN_PATH", "CUDNN_ROOT"),
+    "nccl": ("NCCL_HOME", "NCCL_ROOT"),
+}
 
 
 def walk(folder: Path) -> Iterator[tuple[str, Path]]:
@@ -82,15 +87,24 @@ def system_folders(env: Mapping[str, str]) -> list[tuple[Path, Path]]:
     ]
 
 
-def system_files(part: Part, headers: Path, libraries: Path) -> Files:
+def named_folders(part: Part, env: Mapping[str, str]) -> Iterator[tuple[str, Path, list[Path]]]:
+    """Each variable that names an installation of the part, with its header and library folders."""
+    for variable in _ROOT_VARIABLES.get(part.name, ()):
+        if named := env.get(variable, "").strip('"'):
+            root = Path(named).absolute()
+            names = ("lib/x64", "bin", "bin/x64") if system.OS == "windows" else ("lib64", "lib")
+            yield variable, root / "include", [root / name for name in names]
+
+
+def system_files(part: Part, headers: Path, *libraries: Path) -> Files:
     """A part's files in folders that it shares with everything else."""
     files: Files = {}
-    if (headers / part.header).is_file() and libraries.is_dir():
+    if (headers / part.header).is_file():
         for path in headers.iterdir():
             if part.owns(place := f"include/{path.name}"):
                 inside = {f"{place}/{name}": file for name, file in walk(path)}
                 files |= inside or {place: path}
-        for path in libraries.iterdir():
+        for path in (path for folder in libraries for path in folder.glob("*")):
             if part.owns(library := _library_place(path.name) or ""):
                 files[library] = path
     return {place: path for place, path in files.items() if path.exists()}

@@ -78,11 +78,12 @@ class _Resolver:
         pin = self.pin(part)
         passed_over: list[str] = []
         if part.cuda in ("library", "add-on") and self.needs.source != "fetch":
-            for found in self._present(part, pin):
-                if present.is_complete(part, found.files):
-                    if self._agrees(part, pin, found):
-                        return found
-                    passed_over.append(f"version {found.version} {found.reason} does not fit")
+            for found in self._present(part, pin, passed_over):
+                if not present.is_complete(part, found.files):
+                    continue
+                if self._agrees(part, pin, found):
+                    return replace(found, reason="; ".join([found.reason, *passed_over]))
+                passed_over.append(f"version {found.version} {found.reason} does not fit")
         if pin is None:
             of_cuda = f" with CUDA {self.release}" if part.cuda else ""
             raise MissingError(
@@ -97,8 +98,18 @@ class _Resolver:
             )
         return self._fetched(pin, passed_over)
 
-    def _present(self, part: Part, pin: Pin | None) -> Iterator[PlannedPart]:
+    def _present(
+        self, part: Part, pin: Pin | None, passed_over: list[str]
+    ) -> Iterator[PlannedPart]:
         """Each place that may have the part, in order of preference."""
+        for variable, headers, folders in present.named_folders(part, self.env):
+            self.inputs += [headers / part.header, *folders]
+            files = present.system_files(part, headers, *folders)
+            reason = f"in {headers.parent} ({variable})"
+            if not present.is_complete(part, files):
+                passed_over.append(f"its header or library is not {reason}")
+            version = present.add_on_version(files)
+            yield PlannedPart(part.name, version, "system", reason, files=files)
         if toolkit := self.toolkit:
             files = {
                 place: path

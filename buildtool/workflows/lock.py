@@ -8,7 +8,7 @@ from typing import NamedTuple
 from buildtool.errors import UsageError
 from buildtool.files import write_if_changed
 from buildtool.sdk import catalog
-from buildtool.sdk.pins import LOCK_NAME, Pin, pins_text, read_pins
+from buildtool.sdk.pins import LOCK_NAME, Pin, pins_text
 from buildtool.workflows.request import Request
 from buildtool.workflows.session import locate_project
 
@@ -44,7 +44,7 @@ def lock(
             f"there is no project in or above {project.home} to lock", "name its folder with -C"
         )
     try:
-        old = read_pins(path, catalog.layouts()) if path.exists() else {}
+        old = catalog.read_lock(path) if path.exists() else {}
     except UsageError as error:
         if not update or check:
             raise

@@ -32,6 +32,12 @@ def test_pips_file_and_then_its_variables(env, tmp_path, encoding):
     assert package_indexes(env | {"PIP_NO_INDEX": "1"}).simple == ()
 
 
+def test_quotes_and_comments_are_no_part_of_a_value(env, tmp_path):
+    (tmp_path / "pip.conf").write_text(f'[global]\nindex-url = "{A}"  # ours\ntimeout = 7 ; slow\n')
+    _, simple, network = package_indexes(env | {"PIP_CONFIG_FILE": str(tmp_path / "pip.conf")})
+    assert (simple[-1], network.timeout) == (A, 7)
+
+
 def test_uvs_index_serves_where_pip_names_none(env, tmp_path):
     assert package_indexes(env).simple == ("https://pypi.org/simple",)
     assert package_indexes(env | {"UV_DEFAULT_INDEX": A, "UV_INDEX": f"b={B}"}).simple == (A, B)
@@ -42,9 +48,12 @@ def test_uvs_index_serves_where_pip_names_none(env, tmp_path):
 
 def test_a_bad_file_is_named_but_not_quoted(env, tmp_path):
     (tmp_path / "pip.conf").write_text("index-url = https://me:file-secret@a.example")
-    with pytest.raises(UsageError, match=r"pip\.conf") as caught:
+    with pytest.raises(UsageError, match=r"pip\.conf: line 1 ") as caught:
         package_indexes(env | {"PIP_CONFIG_FILE": str(tmp_path / "pip.conf")})
     assert "file-secret" not in str(caught.value)
+    (tmp_path / ".condarc").write_text("proxy_servers:\n\thttps: x")
+    with pytest.raises(UsageError, match=r"condarc: line 2 "):
+        conda_channel(env)
     with pytest.raises(UsageError, match="timeout"):
         package_indexes(env | {"PIP_TIMEOUT": "nan"})
 

@@ -55,6 +55,11 @@ def test_a_lock_as_windows_saves_it(mirror, package, encoding):
         ("size = ", "size = -", "'size' must be"),
         ("nvidia-wheel", "other", "no layout 'other'"),
         ("packages = [", "packages = [1,", "list of tables"),
+        ('"libomp"', '"LibOMP"', "no part 'LibOMP'"),
+        ('platform = "', 'platform = "x', "no platform 'x"),
+        ("packages = [", "Packages = [", "unknown key 'Packages'"),
+        ("part = ", 'cuda = "13.0"\npart = ', "'cuda' is not wanted"),
+        ("  { name", "#  { name", "'packages' is missing"),
     ],
 )
 def test_a_bad_lock_is_named_and_kept(mirror, package, old, new, message):

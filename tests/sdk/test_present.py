@@ -118,6 +118,18 @@ def test_a_systems_own_nccl_is_used_if_it_fits_the_toolkit(mirror, install, tmp_
     assert origins(mirror.plan("nccl", cuda=make_toolkit(tmp_path / "cuda")))["nccl"] == "fetch"
 
 
+def test_a_variable_names_cudnn_and_a_wrong_one_is_reported(mirror, install, tmp_path):
+    touch(root := tmp_path / "module", ["include/cudnn.h", "lib/libcudnn.so.9"])
+    (root / "include/cudnn_version.h").write_text("#define CUDNN_MAJOR 9\n#define CUDNN_MINOR 8")
+    mirror.env["CUDNN_ROOT"] = str(root)
+    part = mirror.plan("cudnn", cuda="13.0").part("cudnn")
+    assert (part.origin, part.version) == ("system", "9.8")
+    assert part.files["runtime/libcudnn.so.9"] == root / "lib/libcudnn.so.9"
+    (root / "lib/libcudnn.so.9").unlink()
+    part = mirror.plan("cudnn", cuda="13.0").part("cudnn")
+    assert part.origin == "fetch" and f"is not in {root} (CUDNN_ROOT)" in part.reason
+
+
 def test_source_system_names_the_wheel_to_install(mirror, install, tmp_path):
     with pytest.raises(MissingError, match=r"pip install nvidia-cublas==13\.1\.0\.3"):
         mirror.plan("cublas", cuda=make_toolkit(tmp_path / "cuda"), source="system")

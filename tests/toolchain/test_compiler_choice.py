@@ -37,6 +37,7 @@ def test_a_library_counts_only_if_this_compiler_links_a_call(hello, buildtool, t
     (tmp_path / "cblas.h").write_text(
         "inline float cblas_sdot(int, void*, int, void*, int) { return 0; }"
     )
+    (tmp_path / "new").touch()
     (tmp_path / "libopenblas.a").write_bytes(b"!<arch>\n")
     real = f"{need('g++')} -nostdinc -I{tmp_path} -L{tmp_path}"
     script(tmp_path / "bin/g++", f'exec {real} "$@"')
@@ -81,7 +82,8 @@ def test_jobs_and_nvcc_threads_fit_the_machine(cpus, memory, architectures, expe
 @pytest.mark.parametrize(("kills", "status"), [(1, 0), (9, 1)])
 def test_a_killed_compiler_is_explained_and_retried(hello, buildtool, tmp_path, kills, status):
     # gcc starts its real compiler through the wrapper, which dies as under the kernel's hand.
-    dies = f'[ "$(cat {tmp_path}/n 2>/dev/null | wc -l)" -lt {kills} ] && echo >> {tmp_path}/n && kill -9 $$'
+    (deaths := tmp_path / "deaths").touch()
+    dies = f'[ "$(wc -l < {deaths})" -lt {kills} ] && echo >> {deaths} && kill -9 $$'
     script(tmp_path / "wrapper", f'{dies}\nexec "$@"')
     append(
         hello / "CMakeLists.txt",

@@ -1,0 +1,30 @@
+"""Run the one command of a script that counts."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+BUILDTOOL = (sys.executable, "-m", "buildtool")
+# The same work on every machine, whatever toolkit and GPU it has.
+FETCHED = ("--compile-only", "--set", "sdk.source=fetch", "--set", "cuda.arch=90")
+
+
+def run(command: Sequence[str], folder: Path, env: Mapping[str, str]) -> str:
+    """Returns the command's standard output."""
+    done = subprocess.run(
+        command, cwd=folder, env={**os.environ, **env}, stdout=subprocess.PIPE, text=True
+    )
+    if done.returncode:
+        sys.exit(f"{done.stdout}the command failed with exit status {done.returncode}")
+    return done.stdout
+
+
+def timed(command: Sequence[str], folder: Path, env: Mapping[str, str]) -> str:
+    """Run, and publish the time in place of the whole script's."""
+    start = time.perf_counter()
+    output = run(command, folder, env)
+    print(f"buildtool-number: seconds {time.perf_counter() - start}")
+    return output
