@@ -139,6 +139,10 @@ def _exit_code(console: Console, action: Callable[[], int | None]) -> int:
         place = f"{error.filename}: " if error.filename else ""
         cure = "check the path, its permissions and the free space on its disk"
         failure = MissingError(f"{place}{error.strerror or error}", cure)
+    except UnicodeEncodeError as error:
+        text = error.object[error.start : error.end]
+        cause = f"{text!a} cannot be written in this locale's encoding, {error.encoding}"
+        failure = MissingError(cause, "use a UTF-8 locale, or set PYTHONUTF8=1")
     except KeyboardInterrupt:
         failure = BuildtoolError("interrupted")
         failure.exit_code = EXIT_INTERRUPTED

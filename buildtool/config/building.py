@@ -100,6 +100,7 @@ def _command(table: Table) -> tuple[str, ...]:
         return table.texts("command")
     splitter = shlex.shlex(table.text("command"), posix=True)
     splitter.whitespace_split, splitter.commenters, splitter.escape = True, "", ""
+    splitter.whitespace += "\N{NO-BREAK SPACE}"
     try:
         words = tuple(splitter)
     except ValueError as error:

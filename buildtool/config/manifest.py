@@ -134,6 +134,14 @@ def read_settings(table: Table, specs: Mapping[str, Spec]) -> dict[str, Value]:
     }
 
 
+def check_top_level(table: Table, keys: Collection[str], settings: Collection[str]) -> None:
+    """Allow only `keys` at the top of a manifest or profile, where a setting is a common slip."""
+    for key in table:
+        if key not in keys and any(key in (name, name.partition(".")[0]) for name in settings):
+            raise table.error(key, "a setting outside [settings]", "put it under a [settings] line")
+    table.allow(keys)
+
+
 def _option(name: str, table: Table) -> Spec:
     table.allow(("choices", "default", "help"))
     if name in schema.BUILT_IN or name in _RESERVED:
@@ -222,7 +230,7 @@ def _run_rule(table: Table, known: Collection[str]) -> RunRule:
 def read_manifest(table: Table) -> Manifest:
     """Check a whole manifest, so that a mistake shows at once, whatever the command."""
     table.check_version(VERSION)
-    table.allow(_SECTIONS)
+    check_top_level(table, _SECTIONS, schema.BUILT_IN)
     assets = read_assets(table)
     options = {name: _option(name, item) for name, item in table.named_tables("options").items()}
     build_specs = {**schema.BUILT_IN, **options}

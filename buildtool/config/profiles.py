@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from buildtool.config.manifest import read_settings
+from buildtool.config.manifest import check_top_level, read_settings
 from buildtool.config.project import Project, shipped_root
 from buildtool.config.schema import Value
 from buildtool.config.table import Table, load_table
@@ -46,7 +46,8 @@ def profile_files(project: Project) -> dict[str, Path]:
 
 
 def _find(name: str, base: Path, known: Mapping[str, Path], where: str) -> Path:
-    if name.lower().endswith(".toml") or "/" in name or "\\" in name:
+    name = name.strip().replace("\\", "/")
+    if name.lower().endswith(".toml") or "/" in name:
         if not (base / name).is_file():
             raise UsageError(f"{where}: there is no file {base / name}", "check the path")
         return (base / name).resolve()
@@ -58,11 +59,8 @@ def _find(name: str, base: Path, known: Mapping[str, Path], where: str) -> Path:
 def _read(path: Path, project: Project) -> Table:
     table = load_table(path)
     table.check_version(VERSION)
-    for key in table:
-        if any(key == name.partition(".")[0] or key == name for name in project.manifest.specs):
-            raise table.error(key, "a setting outside [settings]", "put it under a [settings] line")
-    table.allow(_KEYS)
-    if (system := table.text("os").lower()) not in ("", *_SYSTEMS):
+    check_top_level(table, _KEYS, project.manifest.specs)
+    if (system := table.text("os").strip().lower()) not in ("", *_SYSTEMS):
         raise table.error("os", f"unknown system '{system}'", suggestion(system, _SYSTEMS))
     return table
 
@@ -70,7 +68,7 @@ def _read(path: Path, project: Project) -> Table:
 def _lineage(path: Path, project: Project) -> list[Table]:
     """The profile's file, then its parent's, and so on."""
     tables = [_read(path, project)]
-    while parent := (child := tables[-1]).text("extends"):
+    while parent := (child := tables[-1]).text("extends").strip():
         known = profile_files(project)
         if known.get(parent.lower()) == child.path:
             known |= _files_in(shipped_root())
@@ -105,7 +103,7 @@ def load_profile(name: str, project: Project, base: Path, where: str = "--profil
         name=path.stem.lower(),
         path=path,
         description=tables[0].text("description"),
-        os=inherited("os").lower(),
+        os=inherited("os").strip().lower(),
         layers=tuple(
             Layer(_origin(table.path, project), read_settings(table.table("settings"), specs))
             for table in reversed(tables)

@@ -54,6 +54,7 @@ class Project(NamedTuple):
 
     def require_entry(self) -> None:
         if not self.entry.is_file():
+            refuse_misnamed_entry(self.source)
             raise UsageError(
                 f"there is no {self.entry}",
                 "name the folder of CMakeLists.txt or the Makefile as source under [project]; "
@@ -88,9 +89,9 @@ def manifest_table(folder: Path) -> Table | None:
         return load_table(path)
     if misnamed := find_file(folder, MANIFEST_NAME + ".txt"):
         raise UsageError(f"{misnamed}: an editor added '.txt'", f"rename it to {MANIFEST_NAME}")
-    path = folder / "pyproject.toml"
+    path = find_file(folder, "pyproject.toml")
     # Someone else's pyproject.toml is parsed only when it may concern us.
-    if path.is_file() and b"buildtool" in _head(path).replace(b"\0", b""):
+    if path and b"buildtool" in _head(path).replace(b"\0", b""):
         text = read_text(path, 16 * MAX_FILE_BYTES)
         if re.search(r"(?m)^[\s\[\"']*(?:tool[\s\"']*\.[\s\"']*)?buildtool\b[\"' ]*[].=]", text):
             tools = load_table(path).table("tool")
@@ -164,6 +165,15 @@ def _locate(start: Path) -> tuple[Path, Table | None] | None:
     return (bare, None) if bare else None
 
 
+def refuse_misnamed_entry(folder: Path) -> None:
+    """CMake reads only the exact name, and passing the file over would build something else."""
+    for name in (CMAKE_LISTS, f"{CMAKE_LISTS}.txt", "CMakeList.txt", "CMakeLists"):
+        if (path := find_file(folder, name)) and not (folder / CMAKE_LISTS).is_file():
+            raise UsageError(
+                f"{path}: CMake does not read this name", f"rename it to {CMAKE_LISTS}"
+            )
+
+
 def existing_folder(directory: Path) -> Path:
     if not directory.is_dir():
         raise UsageError(f"{directory}: not a folder", "give -C the project's folder")
@@ -180,5 +190,6 @@ def find_project(directory: Path, *, or_shipped: bool = True) -> Project:
         return assemble_project(found[0], found[0], found[1])
     if not or_shipped:
         return assemble_project(start, start, None)
+    refuse_misnamed_entry(start)
     root = shipped_root()
     return assemble_project(root, start, load_table(root / MANIFEST_NAME))

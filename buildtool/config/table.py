@@ -143,6 +143,8 @@ def _syntax_cure(message: str, text: str) -> str:
         return "replace the curly quotes with straight ones"
     if "\u00a0" in line:
         return "replace the non-breaking space with a plain one"
+    if line.lstrip().startswith("```"):
+        return "remove the Markdown fence around the text"
     if "\\" in line:
         return "write a path with backslashes in single quotes, or with forward slashes"
     if "overwrite" in message and "." in key and '"' not in key:

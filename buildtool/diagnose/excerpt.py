@@ -31,6 +31,8 @@ _BOUNDARY = re.compile(
 _CONTEXT = re.compile(
     r"In file included from | +from |.*: (?:In |in function|At )|.* required (?:from|by)"
 )
+_IN_A_MODULE = re.compile(r"CMake Error at (?:[A-Za-z]:)?/")
+_PROJECTS_CALL = re.compile(r"  (?P<file>[^/: ][^:]*):(?P<line>[0-9]+) \(\w+\)$")
 _PLACES = (
     r"^CMake Error at (?P<file>.+?):(?P<line>[0-9]+)",
     r"^(?P<file>\S.*?)\((?P<line>[0-9]+)(?:,(?P<column>[0-9]+))?\) ?: ",
@@ -100,8 +102,14 @@ def evidence(lines: Sequence[str]) -> list[str]:
 def place_of(lines: list[str]) -> Place | None:
     """The file and line of an excerpt's first error."""
     first = _first_error(lines)
-    for pattern in _PLACES if first is not None else ():
-        if match := re.match(pattern, lines[first or 0]):
+    if first is None:
+        return None
+    # For an error inside one of CMake's modules, the place is the project's call of it.
+    if _IN_A_MODULE.match(lines[first]):
+        for call in filter(None, map(_PROJECTS_CALL.match, lines[first:])):
+            return Place(call["file"], int(call["line"]), 0)
+    for pattern in _PLACES:
+        if match := re.match(pattern, lines[first]):
             return Place(
                 match["file"], int(match["line"]), int(match.groupdict().get("column") or 0)
             )

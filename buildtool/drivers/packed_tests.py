@@ -12,6 +12,7 @@ from typing import Any
 
 from buildtool import process
 from buildtool.config import template
+from buildtool.drivers.test_list import literal
 from buildtool.errors import StepError
 from buildtool.files import write_atomic
 from buildtool.host import system
@@ -143,12 +144,6 @@ def pack_tests(
     return list(map(_Mover(sources, build, stamp, package).test, tests))
 
 
-def _bracketed(text: str) -> str:
-    """One CMake argument that means exactly this text."""
-    fence = "=" * (1 + max(map(len, re.findall("=+", text)), default=0))
-    return f"[{fence}[\n{text}]{fence}]"
-
-
 def write_test_file(
     tests: Sequence[PackedTest], test_dir: Path, package: Path, cmake: Path, emulator: Sequence[str]
 ) -> None:
@@ -169,7 +164,7 @@ def write_test_file(
             change = f"{system.LIBRARY_PATH_VARIABLE}=path_list_prepend:{libraries}"
             key = "ENVIRONMENT_MODIFICATION"
             properties[key] = ";".join(filter(None, (properties.get(key), change)))
-        pairs = " ".join(_bracketed(text) for pair in properties.items() for text in pair)
-        lines.append(f"add_test({' '.join(map(_bracketed, (test.name, *words)))})")
-        lines.append(f"set_tests_properties({_bracketed(test.name)} PROPERTIES {pairs})")
+        pairs = literal(*(text for pair in properties.items() for text in pair))
+        lines.append(f"add_test({literal(test.name, *words)})")
+        lines.append(f"set_tests_properties({literal(test.name)} PROPERTIES {pairs})")
     write_atomic(test_dir / "CTestTestfile.cmake", "\n".join(lines) + "\n")

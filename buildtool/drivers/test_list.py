@@ -34,16 +34,16 @@ class Listed(NamedTuple):
     labels: Sequence[str]
 
 
-def _literal(*texts: str) -> str:
-    """Bracket arguments, in which CMake expands nothing."""
+def literal(*texts: str) -> str:
+    """CMake arguments that mean exactly these texts. CMake drops the first line break of each."""
     fence = "=" * (1 + max((text.count("=") for text in texts), default=0))
-    return " ".join(f"[{fence}[{text}]{fence}]" for text in texts)
+    return " ".join(f"[{fence}[\n{text}]{fence}]" for text in texts)
 
 
 def _emulating(emulator: Sequence[str], programs: Iterable[str]) -> Iterator[str]:
     yield "cmake_policy(VERSION 3.24)"
-    yield f"set(buildtool_emulator {_literal(*emulator)})"
-    yield f"set(buildtool_programs {_literal(*(Path(path).as_posix() for path in programs))})"
+    yield f"set(buildtool_emulator {literal(*emulator)})"
+    yield f"set(buildtool_programs {literal(*(Path(path).as_posix() for path in programs))})"
     yield _EMULATING_ADD_TEST
 
 
@@ -58,11 +58,11 @@ def write_tests(
     lines = list(_emulating(emulator, programs)) if emulator else []
     for test in tests:
         lines += [
-            f"add_test({_literal(test.name, *test.argv)})",
-            f"set_tests_properties({_literal(test.name)} PROPERTIES SKIP_RETURN_CODE {_SKIP_STATUS}"
-            f" WORKING_DIRECTORY {_literal(test.cwd.as_posix())}"
-            f" LABELS {_literal(';'.join(test.labels))})",
+            f"add_test({literal(test.name, *test.argv)})",
+            f"set_tests_properties({literal(test.name)} PROPERTIES SKIP_RETURN_CODE {_SKIP_STATUS}"
+            f" WORKING_DIRECTORY {literal(test.cwd.as_posix())}"
+            f" LABELS {literal(';'.join(test.labels))})",
         ]
     if configured:
-        lines.append(f"subdirs({_literal(configured.as_posix())})")
+        lines.append(f"subdirs({literal(configured.as_posix())})")
     write_if_changed(folder / "CTestTestfile.cmake", "\n".join(lines) + "\n")

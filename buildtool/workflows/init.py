@@ -18,6 +18,7 @@ from buildtool.config.project import (
     existing_folder,
     manifest_table,
     project_call,
+    refuse_misnamed_entry,
 )
 from buildtool.config.table import Table
 from buildtool.errors import UsageError
@@ -42,6 +43,7 @@ def _with_build_found(root: Path) -> Project:
     project = assemble_project(root, root, None)
     if project.entry.is_file():
         return project
+    refuse_misnamed_entry(root)
     files = files_of(root, project.build_root)
     entries = [path for path in files if path.name == CMAKE_LISTS and project_call(path)]
     entries = entries or [path for path in files if path.name in MAKEFILES]

@@ -186,7 +186,8 @@ def locate_project(request: Request, *, or_shipped: bool = True) -> Project:
     project = find_project(Path(request.directory), or_shipped=or_shipped)
     if project.shipped:
         request.reporter.note(
-            f"no project in or above {project.home}: using the sources shipped with buildtool"
+            f"no project in or above {project.home}: using the sources shipped with buildtool "
+            "(`buildtool init` finds a project in a subfolder)"
         )
     return project
 
