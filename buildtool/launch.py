@@ -17,7 +17,9 @@ def _run_on_windows(program: Path) -> int:
     from buildtool.host import dlls
 
     listed = program.with_name("libraries.txt")
-    folders = listed.read_text("utf-8").splitlines() if listed.is_file() else []
+    lines = listed.read_text("utf-8").splitlines() if listed.is_file() else []
+    # A relative line starts at the program's folder, and leads to one of NVIDIA's wheels.
+    folders = [os.path.normpath(program.parent / line) for line in lines]
     env = {**os.environ, "PATH": os.pathsep.join([*folders, os.environ.get("PATH", "")])}
     status = process.interact([program, *sys.argv[1:]], env=env)
     if cause := dlls.why_not_started(program, status, env):
