@@ -17,7 +17,7 @@ from buildtool.progress import Reporter
 from buildtool.sdk import catalog, tree
 from buildtool.sdk.model import PinnedGcc, Sdk, SdkPlan
 from buildtool.sdk.packages import Package
-from buildtool.sdk.shelf import Shelf
+from buildtool.sdk.shelf import Shelf, with_store_libraries
 
 # The system's C++ library may be older than the pinned compiler's.
 _GCC_LINK_FLAGS = ("-static-libstdc++", "-static-libgcc")
@@ -81,6 +81,15 @@ def _root(shelf: Shelf, identity: str, held: Mapping[str, Path]) -> Path:
     return shelf.trees / short_digest(repr((tree.FORMAT, identity, list(held))))
 
 
+def _acquire(
+    lacking: list[Package], shelf: Shelf, reporter: Reporter, offline: bool, env: Mapping[str, str]
+) -> int:
+    with with_store_libraries(f"fetching {', '.join(package.name for package in lacking)}"):
+        from buildtool.sdk.acquire import acquire
+
+        return acquire(lacking, shelf, reporter=reporter, offline=offline, env=env)
+
+
 def _merge(
     plan: SdkPlan,
     shelf: Shelf,
@@ -120,11 +129,7 @@ def provide(
             with locked(shelf.lock, "the SDK store", reporter):
                 remove_tree(shelf.scratch)
                 if lacking := [p for p in _packages(plan) if not shelf.folder(p)]:
-                    from buildtool.sdk.acquire import acquire
-
-                    downloaded = acquire(
-                        lacking, shelf, reporter=reporter, offline=offline, env=env
-                    )
+                    downloaded = _acquire(lacking, shelf, reporter, offline, env)
                 held = _held(plan, shelf)
                 assert held is not None, "every package has just been acquired"
                 if not tree.read_record(root := _root(shelf, identity, held)):

@@ -3,17 +3,33 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from buildtool.errors import MissingError
 from buildtool.files import short_digest, write_atomic
 from buildtool.host import system
 from buildtool.sdk.packages import Package
 
 REMOTE_VARIABLE = "BUILDTOOL_CONAN_REMOTE"
 _VERSION = 1
+_LIBRARIES = {"conan": "conan", "zstandard": "zstandard", "yaml": "pyyaml"}
+
+
+@contextmanager
+def with_store_libraries(purpose: str) -> Iterator[None]:
+    """A checkout can build from what is here without them, so they may not be installed."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if (name := (error.name or "").partition(".")[0]) not in _LIBRARIES:
+            raise
+        raise MissingError(
+            f"{purpose} needs the Python package {_LIBRARIES[name]}, which is not installed",
+            f"python -m pip install {' '.join(_LIBRARIES.values())}",
+        ) from None
 
 
 class Shelf(NamedTuple):

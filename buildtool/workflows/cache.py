@@ -12,8 +12,9 @@ from buildtool.errors import MissingError, UsageError
 from buildtool.files import remove_tree
 from buildtool.host import system
 from buildtool.locking import locked
+from buildtool.redact import redact
 from buildtool.sdk import upkeep
-from buildtool.sdk.shelf import REMOTE_VARIABLE, Shelf
+from buildtool.sdk.shelf import REMOTE_VARIABLE, Shelf, with_store_libraries
 from buildtool.workflows.request import Request
 
 if TYPE_CHECKING:
@@ -62,7 +63,8 @@ class TransferResult(NamedTuple):
 
 @contextmanager
 def _opened(request: Request) -> Iterator[ConanStore]:
-    from buildtool.sdk.conan_store import ConanStore
+    with with_store_libraries("changing the store"):
+        from buildtool.sdk.conan_store import ConanStore
 
     shelf = Shelf.of(request.env)
     with locked(shelf.lock, "the SDK store", request.reporter):
@@ -123,28 +125,25 @@ def cache_prune(
 
 
 def cache_export(request: Request | None, archive: str | Path) -> TransferResult:
-    from buildtool.sdk.transfer import export_store
-
     request, path = request or Request(), Path(archive).absolute()
     with _opened(request) as conan, request.reporter.task(f"writing {path.name}"):
+        from buildtool.sdk.transfer import export_store
+
         references = _everything(conan.shelf)
         export_store(conan, references, path)
     return TransferResult(str(path), references)
 
 
 def cache_import(request: Request | None, archive: str | Path) -> TransferResult:
-    from buildtool.sdk.transfer import import_store
-
     request, path = request or Request(), Path(archive).absolute()
     with _opened(request) as conan, request.reporter.task(f"reading {path.name}"):
+        from buildtool.sdk.transfer import import_store
+
         return TransferResult(str(path), import_store(conan, path))
 
 
 def cache_push(request: Request | None = None, url: str | None = None) -> TransferResult:
     """Upload every SDK package to a Conan remote, by default that of `BUILDTOOL_CONAN_REMOTE`."""
-    from buildtool.redact import redact
-    from buildtool.sdk.remote import push
-
     request = request or Request()
     url = url or request.env.get(REMOTE_VARIABLE)
     if not url:
@@ -152,6 +151,8 @@ def cache_push(request: Request | None = None, url: str | None = None) -> Transf
     if request.offline:
         raise UsageError("--offline forbids pushing to a remote", "use `buildtool cache export`")
     with _opened(request) as conan:
+        from buildtool.sdk.remote import push
+
         references = _everything(conan.shelf)
         push(conan, url, references, request.reporter)
     return TransferResult(redact(url), references)

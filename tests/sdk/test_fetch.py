@@ -214,3 +214,13 @@ def test_a_store_that_is_a_file(mirror, package):
     with pytest.raises(MissingError, match="BUILDTOOL_CACHE_DIR"):
         mirror.provide()
     assert os.path.isfile(mirror.store)
+
+
+@pytest.mark.parametrize("module", ["conan", "zstandard"])
+def test_a_python_without_the_stores_libraries(mirror, package, buildtool, tmp_path, module):
+    (tmp_path / f"{module}.py").write_text(f"raise ModuleNotFoundError(name={module!r})")
+    env = {"PYTHONPATH": f"{tmp_path}{os.pathsep}{buildtool.env['PYTHONPATH']}"}
+    said = buildtool("fetch", "parts=libomp", env=env, status=3).stderr
+    assert f"fetching tiny needs the Python package {module}" in said
+    if module == "conan":
+        assert "pip install conan" in buildtool("cache", "export", "x", env=env, status=3).stderr

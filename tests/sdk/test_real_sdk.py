@@ -14,6 +14,7 @@ import pytest
 
 from buildtool.files import remove_tree
 from buildtool.host import system
+from buildtool.sdk import catalog
 from tests.support.cli import PROJECTS, ROOT, Buildtool, clean_environment
 from tests.support.tools import need, only_programs, wait_until
 
@@ -26,6 +27,7 @@ NOBODY = 65534
 FETCHED = ("--set", "sdk.source=fetch", "--set", "cuda.arch=80", "--json")
 CUDA = ("--profile", "linux-cuda", *FETCHED)
 SKIPPED = 77
+CORE = ("nvcc", "cudart", "cccl")
 
 BLAS_PROJECT = """
 cmake_minimum_required(VERSION 3.24)
@@ -96,9 +98,33 @@ def loaded(program, library):
 def test_no_root_is_needed(newcomer):
     if os.getuid() == 0 and not dropping_root():
         pytest.skip("only root can read this Python or this checkout")
-    built = newcomer()("build", "--profile", "linux-cuda", "--compile-only", "--json").json
+    user, flags = newcomer(), ("--profile", "linux-cuda", "--compile-only", "--json")
+    built = user("build", *flags).json
     assert built["downloaded_bytes"] <= 115e6
     assert Path(built["artifacts"]["matmul"]).stat().st_uid != 0
+    tested = user("test", *flags, status=3).json
+    assert (tested["passed"], tested["failed"], tested["skipped"]) == (0, 0, 1)
+
+
+def test_a_compiler_that_pip_installed_serves_offline(newcomer):
+    user = newcomer()
+    pins = catalog.shipped_pins()
+    core = [p for part in CORE for p in pins["linux-x86_64", "13.0", part].packages]
+    site = user.cwd.parent / "site"
+    install = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", site]
+    subprocess.run([*install, *(f"{p.name}=={p.version}" for p in core)], check=True)
+    # The wheels let only their owner run the programs.
+    if dropping_root():
+        subprocess.run(["chown", "-R", str(NOBODY), site], check=True)
+    (user.cwd / "buildtool.toml").write_text("[settings]\nparts = []")
+    (user.cwd / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.24)\nproject(k CUDA)\nadd_executable(k k.cu)"
+    )
+    (user.cwd / "k.cu").write_text("__global__ void k() {}\nint main() { k<<<1, 1>>>(); }")
+    user.env["PYTHONPATH"] += f"{os.pathsep}{site}"
+    result = user("build", "--profile", "linux-cuda", "--offline", "cuda.arch=80", "--json")
+    assert "Python environment" in result.stderr and Path(result.json["artifacts"]["k"]).exists()
+    assert not (user.cwd.parent / "store/sdk/conan").exists()
 
 
 def test_compile_only_makes_the_bytes_that_a_full_and_an_imported_store_make(newcomer):
