@@ -47,6 +47,12 @@ class Backend {
   virtual void upload(Tensor to, const void* host) = 0;
   virtual void download(void* host, Tensor from) = 0;
 
+  // Host memory that those two move fastest. After an upload from it, a download must come before
+  // any other change.
+  virtual std::shared_ptr<void> staging(std::size_t bytes) {
+    return {::operator new(bytes), [](void* memory) { ::operator delete(memory); }};
+  }
+
   // Streams many tensors in, in any order and in pieces of any size. Passes on `source`'s errors.
   virtual void load(const Source& source, const std::vector<Transfer>& transfers) = 0;
 

@@ -1,6 +1,6 @@
 #include "gpt2/model/host_reducer.h"
 
-#include <deque>
+#include <vector>
 
 namespace gpt2 {
 namespace {
@@ -14,16 +14,16 @@ class HostReducer final : public Reducer {
     if (backend_.uses_host_memory()) return ranks_.start_sum(values);
     if (started_ == copies_.size()) copies_.emplace_back();
     Copy& copy = copies_[started_++];
+    if (copy.original.bytes() != values.bytes()) copy.host = backend_.staging(values.bytes());
     copy.original = values;
-    copy.bytes.resize(values.bytes());
-    backend_.download(copy.bytes.data(), values);
-    ranks_.start_sum({copy.bytes.data(), values.type, values.count});
+    backend_.download(copy.host.get(), values);
+    ranks_.start_sum({copy.host.get(), values.type, values.count});
   }
 
   void finish() override {
     ranks_.finish_sums();
     for (std::size_t i = 0; i < started_; ++i) {
-      backend_.upload(copies_[i].original, copies_[i].bytes.data());
+      backend_.upload(copies_[i].original, copies_[i].host.get());
     }
     started_ = 0;
   }
@@ -31,12 +31,12 @@ class HostReducer final : public Reducer {
  private:
   struct Copy {
     Tensor original;
-    std::vector<char> bytes;
+    std::shared_ptr<void> host;
   };
 
   Backend& backend_;
   Ranks& ranks_;
-  std::deque<Copy> copies_;  // kept from step to step
+  std::vector<Copy> copies_;  // kept from step to step
   std::size_t started_ = 0;
 };
 
