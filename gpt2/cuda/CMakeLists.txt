@@ -27,9 +27,37 @@ function(gpt2_cuda_library name)
   target_link_libraries(${name} PUBLIC gpt2_core CUDA::cudart_static)
 endfunction()
 
+# gpt2_find_add_on(<option> <library> <header>...)
+#
+# Sets <LIBRARY>_LIBRARY, and <HEADER>_INCLUDE_DIR for each header, or says what the option lacks.
+function(gpt2_find_add_on option library)
+  string(TOUPPER ${library}_LIBRARY variables)
+  find_library(${variables} ${library}
+    HINTS "${CUDAToolkit_LIBRARY_DIR}/stubs" "${CUDAToolkit_LIBRARY_DIR}")
+  foreach(header IN LISTS ARGN)
+    string(TOUPPER ${header}_INCLUDE_DIR variable)
+    find_path(${variable} ${header}.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+    list(APPEND variables ${variable})
+  endforeach()
+  foreach(variable IN LISTS variables)
+    if(NOT ${variable})
+      message(FATAL_ERROR "${option} needs ${variable}, which was not found. Set it, or build with "
+                          "buildtool, which fetches what is missing.")
+    endif()
+  endforeach()
+endfunction()
+
 # All that does not depend on the storage type.
 gpt2_cuda_library(gpt2_cuda_common device.cpp load.cpp products.cpp timeline.cpp kernels/convert.cu)
 target_link_libraries(gpt2_cuda_common PRIVATE CUDA::cublasLt Threads::Threads ${CMAKE_DL_LIBS})
+
+if(GPT2_NCCL)
+  gpt2_find_add_on(GPT2_NCCL nccl nccl)
+  gpt2_cuda_library(gpt2_cuda_nccl nccl_reducer.cpp)
+  target_include_directories(gpt2_cuda_nccl SYSTEM PRIVATE "${NCCL_INCLUDE_DIR}")
+  set_property(SOURCE backend.cpp APPEND PROPERTY COMPILE_DEFINITIONS GPT2_CUDA_NCCL)
+  target_link_libraries(gpt2_cuda_nccl PRIVATE gpt2_cuda_common "${NCCL_LIBRARY}")
+endif()
 
 # cuDNN has no fp32 attention. The precision's own targets are then left out, not built without it.
 set(precisions fp32 ${GPT2_PRECISION})
@@ -48,20 +76,12 @@ foreach(precision IN LISTS precisions)
     kernels/gelu.cu kernels/layer_norm.cu kernels/layer_norm_backward.cu kernels/sum_of_squares.cu)
   string(TOUPPER ${precision} name)
   target_compile_definitions(gpt2_cuda_${precision} PRIVATE GPT2_CUDA_${name})
-  target_link_libraries(gpt2_cuda_${precision} PUBLIC gpt2_cuda_common)
+  target_link_libraries(gpt2_cuda_${precision}
+    PUBLIC gpt2_cuda_common PRIVATE $<TARGET_NAME_IF_EXISTS:gpt2_cuda_nccl>)
 endforeach()
 
 if(GPT2_CUDNN AND chosen_backend)
-  find_path(CUDNN_INCLUDE_DIR cudnn.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
-  find_path(CUDNN_FRONTEND_INCLUDE_DIR cudnn_frontend.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
-  find_library(CUDNN_LIBRARY cudnn
-    HINTS "${CUDAToolkit_LIBRARY_DIR}/stubs" "${CUDAToolkit_LIBRARY_DIR}")
-  foreach(variable CUDNN_INCLUDE_DIR CUDNN_FRONTEND_INCLUDE_DIR CUDNN_LIBRARY)
-    if(NOT ${variable})
-      message(FATAL_ERROR "GPT2_CUDNN needs cuDNN 9 and its C++ frontend. Set ${variable}, or "
-                          "build with buildtool, which fetches both.")
-    endif()
-  endforeach()
+  gpt2_find_add_on(GPT2_CUDNN cudnn cudnn cudnn_frontend)
   gpt2_cuda_library(gpt2_cuda_cudnn cudnn_attention.cpp)
   target_include_directories(gpt2_cuda_cudnn SYSTEM PRIVATE
     "${CUDNN_INCLUDE_DIR}" "${CUDNN_FRONTEND_INCLUDE_DIR}")

@@ -9,6 +9,9 @@
 #ifdef GPT2_CUDA_CUDNN
 #include "gpt2/cuda/cudnn_attention.h"
 #endif
+#ifdef GPT2_CUDA_NCCL
+#include "gpt2/cuda/nccl_reducer.h"
+#endif
 
 namespace gpt2::cuda {
 namespace {
@@ -19,8 +22,8 @@ std::string architecture_list() {
   return list;
 }
 
-Device open_card(int index) {
-  Device device(index);
+Device open_card(const BackendOptions& options) {
+  Device device(options.gpu, options.place.local_rank);
   if (!kernels::runs_on_current_card()) {
     const cudaDeviceProp& card = device.properties();
     const int architecture = 10 * card.major + card.minor;
@@ -34,7 +37,7 @@ Device open_card(int index) {
 class CudaBackend final : public Backend {
  public:
   explicit CudaBackend(const BackendOptions& options)
-      : device_(open_card(options.gpu)), tf32_(options.tf32), products_(device_, tf32_) {}
+      : device_(open_card(options)), tf32_(options.tf32), products_(device_, tf32_) {}
 
   DType precision() const override { return kernels::kPrecision; }
   std::string device() const override { return device_.properties().name; }
@@ -136,6 +139,7 @@ class CudaBackend final : public Backend {
   void begin_scope(const char* name) override { timeline_.begin(name); }
   void end_scope() noexcept override { timeline_.end(); }
   Timeline& timeline() { return timeline_; }
+  const Device& card() const { return device_; }
 
  private:
   Device device_;
@@ -150,6 +154,9 @@ class CudaBackend final : public Backend {
 std::string describe() {
   std::string libraries = concat({"CUDA runtime ", release_name(CUDART_VERSION), ", "});
   libraries += Products::library();
+#ifdef GPT2_CUDA_NCCL
+  libraries += ", " + nccl_library();
+#endif
 #ifdef GPT2_CUDA_CUDNN
   libraries += ", " + CudnnAttention::library();
   const char* attention = "cuDNN";
@@ -166,7 +173,15 @@ std::unique_ptr<Backend> create(const BackendOptions& options) {
 
 }  // namespace
 
-BackendFactory factory() { return {"cuda", kernels::kPrecision, describe, create}; }
+BackendFactory factory() {
+  BackendFactory made{"cuda", kernels::kPrecision, describe, create};
+#ifdef GPT2_CUDA_NCCL
+  made.create_reducer = [](Backend& backend, Ranks& ranks) {
+    return make_nccl_reducer(dynamic_cast<CudaBackend&>(backend).card(), ranks);
+  };
+#endif
+  return made;
+}
 
 Timeline& timeline_of(Backend& backend) { return dynamic_cast<CudaBackend&>(backend).timeline(); }
 

@@ -143,12 +143,8 @@ void CudnnAttention::backward(const AttentionBackward& op) {
 }
 
 std::string CudnnAttention::library() {
-  const auto dotted = [](std::size_t version) {
-    return std::to_string(version / 10000) + "." + std::to_string(version / 100 % 100) + "." +
-           std::to_string(version % 100);
-  };
-  return "cuDNN " + dotted(cudnnGetVersion()) + ", cuDNN frontend " +
-         dotted(CUDNN_FRONTEND_VERSION);
+  return "cuDNN " + dotted_version(cudnnGetVersion()) + ", cuDNN frontend " +
+         dotted_version(CUDNN_FRONTEND_VERSION);
 }
 
 }  // namespace gpt2::cuda

@@ -28,7 +28,7 @@ std::string why_no_card(cudaError_t status) {
   return "the NVIDIA driver did not start (" + describe(status) + "). Check nvidia-smi";
 }
 
-void require_card(int index) {
+int choose_card(int index, int local_rank) {
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
   if (status != cudaSuccess || count == 0) throw NoUsableGpu(why_no_card(status));
@@ -36,12 +36,18 @@ void require_card(int index) {
     throw InputError("--gpu " + std::to_string(index) + ": there is no such card. Choose " +
                      (count == 1 ? "0, the only one" : "0 to " + std::to_string(count - 1)));
   }
+  return (index + local_rank) % count;
 }
 
 }  // namespace
 
 std::string release_name(int version) {
   return std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10);
+}
+
+std::string dotted_version(std::size_t version) {
+  return std::to_string(version / 10000) + "." + std::to_string(version / 100 % 100) + "." +
+         std::to_string(version % 100);
 }
 
 void check(cudaError_t status, const char* doing) {
@@ -62,22 +68,35 @@ DeviceMemory allocate_on_device(std::size_t bytes) {
   return DeviceMemory(memory);
 }
 
+PinnedMemory allocate_pinned(std::size_t bytes) {
+  void* memory = nullptr;
+  check(cudaMallocHost(&memory, bytes), "pinning host memory");
+  return PinnedMemory(memory);
+}
+
 Event make_event(unsigned flags) {
   cudaEvent_t event = nullptr;
   check(cudaEventCreateWithFlags(&event, flags), "creating an event");
   return Event(event);
 }
 
-Device::Device(int index) : index_(index) {
-  require_card(index);
-  if (const cudaError_t status = cudaSetDevice(index); status != cudaSuccess) {
-    throw NoUsableGpu("card " + std::to_string(index) + " cannot be opened (" + describe(status) +
+Stream make_stream(Priority priority) {
+  int least = 0, greatest = 0;
+  check(cudaDeviceGetStreamPriorityRange(&least, &greatest), "creating a stream");
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking,
+                                     priority == Priority::urgent ? greatest : least),
+        "creating a stream");
+  return Stream(stream);
+}
+
+Device::Device(int first, int local_rank) : index_(choose_card(first, local_rank)) {
+  if (const cudaError_t status = cudaSetDevice(index_); status != cudaSuccess) {
+    throw NoUsableGpu("card " + std::to_string(index_) + " cannot be opened (" + describe(status) +
                       "). See in nvidia-smi who holds it, or choose another with --gpu");
   }
-  check(cudaGetDeviceProperties(&properties_, index), "reading the card's properties");
-  cudaStream_t stream = nullptr;
-  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
-  stream_.reset(stream);
+  check(cudaGetDeviceProperties(&properties_, index_), "reading the card's properties");
+  stream_ = make_stream(Priority::normal);
 }
 
 int Device::resident_blocks(const void* kernel, int threads) const {

@@ -42,11 +42,8 @@ class Loader {
         readers_(std::clamp<std::size_t>(
             std::min<std::size_t>(std::thread::hardware_concurrency(), chunks_.size()), 1,
             kMaxReaders)),
-        staging_(device.scratch<char>(readers_ * kChunkBytes)) {
-    void* pinned = nullptr;
-    check(cudaMallocHost(&pinned, readers_ * kBuffersPerReader * kChunkBytes), "pinning memory");
-    pinned_.reset(pinned);
-  }
+        staging_(device.scratch<char>(readers_ * kChunkBytes)),
+        pinned_(allocate_pinned(readers_ * kBuffersPerReader * kChunkBytes)) {}
 
   // After a failure, copies may still be reading the pinned memory.
   ~Loader() { cudaStreamSynchronize(device_.stream()); }
@@ -99,7 +96,7 @@ class Loader {
   const std::vector<Chunk> chunks_;
   const std::size_t readers_;
   char* const staging_;
-  Owned<void*, cudaFreeHost> pinned_;
+  const PinnedMemory pinned_;
   std::atomic<std::size_t> next_{0};
 };
 

@@ -161,9 +161,6 @@ void Products::multiply(const Product& product) {
       "multiplying");
 }
 
-std::string Products::library() {
-  const std::size_t version = cublasLtGetVersion();
-  return concat({"cuBLASLt ", version / 10000, ".", version / 100 % 100, ".", version % 100});
-}
+std::string Products::library() { return "cuBLASLt " + dotted_version(cublasLtGetVersion()); }
 
 }  // namespace gpt2::cuda

@@ -77,6 +77,14 @@ def test_every_program_compiles(gpt2, buildtool, profile, precision, architectur
 
 
 @pytest.mark.extended
+def test_nccl_and_mpi_are_linked_when_asked_for(gpt2, buildtool):
+    need("mpicxx")
+    flags = (*strict("linux-cuda", 80), "--set", "nccl=true", "--set", "mpi=true")
+    built = buildtool("build", "train_gpt2cu", *flags, "--compile-only", "--json")
+    assert needed_libraries(built.json["artifacts"]["train_gpt2cu"]) >= {"libnccl", "libmpi"}
+
+
+@pytest.mark.extended
 def test_without_a_gpu_its_tests_are_skipped_and_not_passed(gpt2, buildtool):
     flags = (*strict("linux-cuda", 75), "PRECISION=FP16", "--json")
     counts = buildtool("test", *flags).json

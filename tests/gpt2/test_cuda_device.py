@@ -8,6 +8,9 @@ import sys
 
 import pytest
 
+from buildtool.locking import locked
+from buildtool.progress import Reporter
+from tests.support.cli import ROOT
 from tests.support.tools import need
 
 pytestmark = [
@@ -30,23 +33,65 @@ FAULTS = {
     "a slope of GELU": ("gelu.cu", "3.0f * kCubic", "1.0f * kCubic"),
 }
 
+RANKED = ("--set", "mpi=true", "--set", "nccl=true")
+RANDOM_124M = ("-e", "d12", "-i", "random", "-j", "random", "-v", 0, "-s", 0)
+
+
+def made_once(folder, make):
+    """A folder that all workers of the run share."""
+    with locked(folder.with_suffix(".lock"), folder.name, Reporter()):
+        if not folder.exists():
+            make(folder)
+    return folder
+
+
+def copy_project(folder):
+    for name in ("cmake", "gpt2"):
+        shutil.copytree(ROOT / name, folder / name)
+    for file in [ROOT / "CMakeLists.txt", *ROOT.glob("buildtool.*")]:
+        shutil.copy(file, folder)
+
 
 @pytest.fixture
-def on_gpu(gpt2, buildtool):
-    """Runs a command of buildtool in a CUDA profile, with the cards in sight."""
+def on_gpu(buildtool, shared_store):
+    """Runs a command of buildtool with the cards in sight. Tests share the builds."""
+    buildtool.cwd = made_once(shared_store.with_name("gpu-project"), copy_project)
     buildtool.env["CUDA_VISIBLE_DEVICES"] = os.environ.get("CUDA_VISIBLE_DEVICES")
     return lambda command, *rest, **options: buildtool(
         command, "--profile", "linux-cuda", *rest, **options
     )
 
 
-@pytest.fixture(scope="module")
-def seeded_124m(request, tmp_path_factory):
+@pytest.fixture
+def train(on_gpu, tmp_path):
+    """Runs a trainer on random tokens from random weights, and returns its report."""
+
+    def run(target, flags, *arguments):
+        report = tmp_path / "report.json"
+        report.unlink(missing_ok=True)
+        on_gpu("run", target, *flags, "--", *RANDOM_124M, *arguments, "--json", report)
+        return json.loads(report.read_text())
+
+    return run
+
+
+@pytest.fixture
+def one_card(buildtool):
+    """MPI and NCCL keep to loopback, and every rank sees the same single card."""
+    need("mpirun")
+    buildtool.env |= {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
+    buildtool.env |= {"OMPI_MCA_oob_tcp_if_include": "lo", "OMPI_MCA_btl": "self,vader"}
+    buildtool.env["NCCL_SOCKET_IFNAME"] = "lo"
+    return "--gpu", os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
+
+
+@pytest.fixture
+def seeded_124m(shared_store):
     pytest.importorskip("torch")
-    folder = tmp_path_factory.mktemp("124M")
-    tool = request.config.rootpath / "gpt2/tools/make_reference.py"
-    subprocess.run([sys.executable, tool, "--random", "d12", "--output", folder], check=True)
-    return folder
+    command = [sys.executable, ROOT / "gpt2/tools/make_reference.py", "--random", "d12", "--output"]
+    return made_once(
+        shared_store.with_name("gpu-124M"), lambda folder: subprocess.check_call([*command, folder])
+    )
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
@@ -56,35 +101,62 @@ def test_the_smoke_suite_and_the_124m_shape_pass(on_gpu, seeded_124m, variant):
     arguments = ("-e", seeded_124m, "--reference", seeded_124m)
     checked = on_gpu("run", "test_gpt2cu", *VARIANTS[variant], "--", *arguments)
     assert "loss of step 10" in checked.stdout
+    print(checked.stdout)
 
 
-@pytest.mark.parametrize("variant", ["fp32", "bf16"])
-def test_compute_sanitizer_is_clean(on_gpu, variant):
+@pytest.mark.parametrize("tool", ["memcheck", "racecheck", "synccheck", "initcheck"])
+@pytest.mark.parametrize("variant", ["fp32", "bf16", "fp16-cudnn"])
+def test_compute_sanitizer_is_clean(on_gpu, variant, tool):
     need("compute-sanitizer")
-    for tool in ("memcheck", "racecheck", "synccheck", "initcheck"):
-        under = f"compute-sanitizer --error-exitcode 9 --tool {tool}"
-        flags = (*VARIANTS[variant], "--under", under)
-        assert "SUMMARY: 0 " in on_gpu("run", "scenarios_gpt2cu", *flags, "--", "operations").text
+    flags = (*VARIANTS[variant], "--under", f"compute-sanitizer --error-exitcode 9 --tool {tool}")
+    assert "SUMMARY: 0 " in on_gpu("run", "scenarios_gpt2cu", *flags, "--", "operations").text
+    whole_model = ("-e", ROOT / "gpt2/tests/tiny", "--reference", ROOT / "gpt2/tests/tiny")
+    assert "SUMMARY: 0 " in on_gpu("run", "test_gpt2cu", *flags, "--", *whole_model).text
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_planted_fault_fails_the_suite(gpt2, on_gpu, fault):
+def test_a_planted_fault_fails_the_suite(on_gpu, gpt2, fault):
     name, right, wrong = FAULTS[fault]
     source = gpt2 / "gpt2/cuda/kernels" / name
     assert source.read_text().count(right) == 1
     source.write_text(source.read_text().replace(right, wrong))
-    assert on_gpu("test", "--require-gpu", "--json", status=1).json["failed"] > 0
+    assert on_gpu("test", "--require-gpu", "--json", cwd=gpt2, status=1).json["failed"] > 0
 
 
-def test_two_runs_give_the_same_bits(on_gpu, tmp_path):
-    def losses(name):
-        arguments = ("-e", "d12", "-i", "random", "-j", "random", "-x", 5, "-v", 0, "-s", 0)
-        on_gpu("run", "train_gpt2cu", "USE_CUDNN=1", "--", *arguments, "--json", tmp_path / name)
-        return json.loads((tmp_path / name).read_text())["losses"]
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_two_runs_give_the_same_bits(train, variant):
+    first, second = (train("train_gpt2cu", VARIANTS[variant], "-x", 5) for _ in range(2))
+    assert len(first["losses"]) == 5
+    assert (second["losses"], second["gradient_norms"]) == (
+        first["losses"],
+        first["gradient_norms"],
+    )
 
-    first = losses("first.json")
-    assert len(first) == 5
-    assert losses("second.json") == first
+
+@pytest.mark.parametrize(("target", "limit"), [("train_gpt2fp32cu", 1e-4), ("train_gpt2cu", 1e-2)])
+def test_two_ranks_on_one_card_follow_one_rank(train, one_card, target, limit):
+    steps = ("-t", 256, "-x", 10, "-f", 0, "--reduce", "mpi")
+    one = train(target, (*RANKED, *one_card), "-b", 4, *steps)
+    two = train(target, (*RANKED, *one_card, "--ranks", 2), "-b", 2, *steps)
+    assert (two["ranks"], two["reduce"], len(two["losses"])) == (2, "mpi", 10)
+    print(one, two, sep="\n")
+    assert two["losses"] == pytest.approx(one["losses"], abs=limit)
+    assert two["gradient_norms"] == pytest.approx(one["gradient_norms"], rel=5 * limit)
+
+
+def test_nccl_with_one_rank_changes_no_bit(train, one_card):
+    flags = (*RANKED, *one_card, "--ranks", 1)
+    through_nccl = train("train_gpt2cu", flags, "-x", 5)
+    alone = train("train_gpt2cu", flags, "-x", 5, "--reduce", "mpi")
+    assert (through_nccl["reduce"], alone["reduce"]) == ("nccl", "none")
+    assert through_nccl["losses"] == alone["losses"]
+
+
+def test_nccl_is_refused_to_ranks_that_share_a_card(on_gpu, one_card):
+    flags = (*RANKED, *one_card, "--ranks", 2)
+    failed = on_gpu("run", "train_gpt2cu", *flags, "--", *RANDOM_124M, status=2)
+    assert "ranks 0 and 1 share a card" in failed.text
+    assert "--reduce mpi" in failed.text
 
 
 def test_running_out_of_memory_names_the_need_and_the_flags(on_gpu):
