@@ -65,6 +65,8 @@ class CudaBackend final : public Backend {
 
   void release(void* memory, std::size_t) noexcept override { cudaFree(memory); }
 
+  std::shared_ptr<void> staging(std::size_t bytes) override { return allocate_pinned(bytes); }
+
   // CUDA has staged pageable memory by the time an asynchronous copy from it returns.
   void upload(Tensor to, const void* host) override {
     check(cudaMemcpyAsync(to.data, host, to.bytes(), cudaMemcpyHostToDevice, device_.stream()),
