@@ -1,4 +1,4 @@
-"""What each CUDA release accepts: host compilers, GPUs, drivers and C libraries."""
+"""What each CUDA release accepts: host compilers, GPUs and drivers."""
 
 from __future__ import annotations
 
@@ -12,7 +12,6 @@ class CudaRelease:
     """The limits of one release, such as `13.0`. Each limit is itself allowed.
 
     `msvc` is a range of `_MSC_VER`. `architectures` are compute capabilities times ten.
-    `max_glibc` is the newest C library whose headers it compiles, or None if none is known to fail.
     """
 
     version: str
@@ -22,7 +21,6 @@ class CudaRelease:
     architectures: tuple[int, ...]
     min_driver_linux: tuple[int, ...]
     min_driver_windows: tuple[int, ...]
-    max_glibc: tuple[int, int] | None
 
     def min_driver(self, platform: str) -> tuple[int, ...]:
         return self.min_driver_windows if platform.startswith("windows") else self.min_driver_linux
@@ -35,20 +33,20 @@ _DRIVERS = {
     12: ((525, 60, 13), (527, 41)),
     13: ((580,), (580,)),
 }
-# Each row holds from its release up to the next: gcc, clang, MSVC, architectures, glibc.
+# Each row holds from its release up to the next: gcc, clang, MSVC, architectures.
 _ROWS = {
-    (11, 8): (11, 14, (1910, 1939), (35, 37, *_TO_HOPPER), (2, 40)),
-    (12, 0): (12, 14, (1910, 1939), _TO_HOPPER, (2, 40)),
-    (12, 1): (12, 15, (1910, 1939), _TO_HOPPER, (2, 40)),
-    (12, 3): (12, 16, (1910, 1939), _TO_HOPPER, (2, 40)),
-    (12, 4): (13, 17, (1910, 1949), _TO_HOPPER, (2, 40)),
-    (12, 6): (13, 18, (1910, 1949), _TO_HOPPER, (2, 40)),
-    (12, 8): (14, 19, (1910, 1949), (*_TO_HOPPER, 100, 101, 120), (2, 40)),
-    (12, 9): (14, 19, (1910, 1949), (*_TO_HOPPER, 100, 101, 103, 120, 121), (2, 40)),
-    (13, 0): (15, 20, (1920, 1949), _FROM_TURING, (2, 41)),
-    (13, 1): (15, 21, (1920, 1949), _FROM_TURING, (2, 41)),
-    (13, 2): (15, 21, (1920, 1959), _FROM_TURING, None),
-    (13, 4): (16, 22, (1920, 1959), _FROM_TURING, None),
+    (11, 8): (11, 14, (1910, 1939), (35, 37, *_TO_HOPPER)),
+    (12, 0): (12, 14, (1910, 1939), _TO_HOPPER),
+    (12, 1): (12, 15, (1910, 1939), _TO_HOPPER),
+    (12, 3): (12, 16, (1910, 1939), _TO_HOPPER),
+    (12, 4): (13, 17, (1910, 1949), _TO_HOPPER),
+    (12, 6): (13, 18, (1910, 1949), _TO_HOPPER),
+    (12, 8): (14, 19, (1910, 1949), (*_TO_HOPPER, 100, 101, 120)),
+    (12, 9): (14, 19, (1910, 1949), (*_TO_HOPPER, 100, 101, 103, 120, 121)),
+    (13, 0): (15, 20, (1920, 1949), _FROM_TURING),
+    (13, 1): (15, 21, (1920, 1949), _FROM_TURING),
+    (13, 2): (15, 21, (1920, 1959), _FROM_TURING),
+    (13, 4): (16, 22, (1920, 1959), _FROM_TURING),
 }
 
 
@@ -66,5 +64,5 @@ def limits(version: str) -> CudaRelease | None:
     rows = [row for start, row in _ROWS.items() if start[0] == major and start[1] <= minor]
     if not rows:
         return None
-    gcc, clang, msvc, architectures, glibc = rows[-1]
-    return CudaRelease(f"{major}.{minor}", gcc, clang, msvc, architectures, *_DRIVERS[major], glibc)
+    gcc, clang, msvc, architectures = rows[-1]
+    return CudaRelease(f"{major}.{minor}", gcc, clang, msvc, architectures, *_DRIVERS[major])

@@ -7,12 +7,14 @@ from pathlib import Path
 
 from buildtool.config.settings import Settings
 from buildtool.errors import MissingError, UsageError
+from buildtool.files import sha256_of, short_digest
 from buildtool.host import system
 from buildtool.host.compilers import Compiler
 from buildtool.host.tools import find_tool, version_text
 
 # The first release that takes KEY=VALUE settings on its command line.
 _OLDEST = (4, 8)
+_FLAGS_BEHIND_ITS_BACK = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "CL", "_CL_")
 
 
 def _obstacle(settings: Settings, compiler: Compiler, places: Sequence[Path]) -> str:
@@ -53,16 +55,21 @@ def choose_ccache(
     return None, absence
 
 
-def launcher(ccache: Path, home: Path, sdk_identity: str, env: Mapping[str, str]) -> list[str]:
-    """The words before a compiler's command. Paths under `home` count as relative.
+def compiler_check(cxx: Path, sdk_identity: str, honoured: Mapping[str, str]) -> str:
+    """How ccache tells compilers apart: by content, so that other machines hit.
 
-    nvcc and the pinned gcc are drivers of other programs, whose change ccache would miss, so
-    `sdk_identity` joins the key. Checking compilers by content lets other machines hit.
+    What it would miss joins the key: the programs behind the SDK's nvcc and gcc, and the flags
+    that compilers read from the environment.
     """
-    words = [str(ccache), f"base_dir={home}"]
-    words.append(
-        f"compiler_check=string:{sdk_identity}" if sdk_identity else "compiler_check=content"
-    )
+    unseen = [honoured.get(name, "") for name in _FLAGS_BEHIND_ITS_BACK]
+    if not sdk_identity and not any(unseen):
+        return "content"
+    return f"string:{short_digest(repr((sdk_identity, sha256_of(cxx), unseen)))}"
+
+
+def launcher(ccache: Path, home: Path, check: str, env: Mapping[str, str]) -> list[str]:
+    """The words before a compiler's command. Paths under `home` count as relative."""
+    words = [str(ccache), f"base_dir={home}", f"compiler_check={check}"]
     if not env.get("CCACHE_DIR"):
         words.append(f"cache_dir={system.cache_dir(env) / 'ccache'}")
     return words

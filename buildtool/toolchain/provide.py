@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from buildtool.files import sha256_of, short_digest
+from buildtool.files import short_digest
 from buildtool.host import memo, system, wsl
 from buildtool.progress import Reporter
 from buildtool.sdk.model import Sdk
@@ -175,13 +175,10 @@ def assemble(plan: Plan, sdk: Sdk | None, sdk_link: Path) -> Toolchain:
     sdk = sdk and _seen_through(sdk_link, sdk)
     cxx, cc = _compilers(plan, sdk)
     compile_flags, link_flags = _flags(plan, sdk)
-    sdk_tools = ""
-    if sdk and (sdk.nvcc or sdk.gcc):
-        sdk_tools = short_digest(sdk.identity + sha256_of(cxx))
     wanted = plan.wanted
-    launcher = plan.ccache and ccache.launcher(
-        plan.ccache, wanted.project.home, sdk_tools, wanted.env
-    )
+    sdk_tools = sdk.identity if sdk and (sdk.nvcc or sdk.gcc) else ""
+    check = ccache.compiler_check(cxx, sdk_tools, plan.inherited.honoured)
+    launcher = plan.ccache and ccache.launcher(plan.ccache, wanted.project.home, check, wanted.env)
     compiler = plan.compiler if plan.compiler.pinned else (plan.compiler, memo.file_state(cxx))
     prompt = [wanted.env.get(name) for name in ("INCLUDE", "LIB") if plan.compiler.toolset]
     emulator: tuple[str, ...] = ()

@@ -71,11 +71,11 @@ class Unprivileged(Buildtool):
 
 @pytest.fixture
 def newcomer():
-    """Makes users, each with the CUDA project, an empty store and no CUDA."""
+    """Makes users, each with the CUDA project, an empty store, no CUDA and a space in each path."""
     homes = []
 
     def newcomer():
-        homes.append(home := Path(tempfile.mkdtemp(prefix="buildtool-test-")).resolve())
+        homes.append(home := Path(tempfile.mkdtemp(prefix="buildtool test ")).resolve())
         project = shutil.copytree(PROJECTS / "cuda", home / "project")
         for folder in (home, project):
             folder.chmod(0o777)

@@ -36,20 +36,21 @@ def redis(tmp_path):
 def checkout(tmp_path, buildtool):
     """Build a new copy of a project, and return what the compile cache said of its objects."""
 
-    def build(project, place, cache, *flags):
+    def build(project, place, cache, *flags, **variables):
         folder = shutil.copytree(project, tmp_path / place, ignore=shutil.ignore_patterns("build"))
         env = {"CCACHE_DIR": tmp_path / cache, "CCACHE_STATSLOG": folder / "stats"}
-        buildtool("build", *flags, cwd=folder, env=env)
+        buildtool("build", *flags, cwd=folder, env=env | variables)
         return (folder / "stats").read_text().split() if (folder / "stats").exists() else []
 
     return build
 
 
-def test_another_checkout_hits_unless_its_source_differs(hello, checkout):
+def test_another_checkout_hits_unless_its_source_or_hidden_flags_differ(hello, checkout):
     assert "cache_miss" in checkout(hello, "a", "cache")
     assert "direct_cache_hit" in checkout(hello, "deeper/b", "cache")
     append(hello / "hello.cpp", "int changed;")
     assert "cache_miss" in checkout(hello, "c", "cache")
+    assert "cache_miss" in checkout(hello, "fast", "cache", NVCC_APPEND_FLAGS="--use_fast_math")
     assert checkout(hello, "d", "cache", "ccache=off") == []
 
 
