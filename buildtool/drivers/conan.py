@@ -98,7 +98,8 @@ def _profile(toolchain: Toolchain, settings: Mapping[str, str], conf: Mapping[st
     }
     lines = [
         *_section("settings", settings),
-        *_section("conf", {key: repr(value) for key, value in {**shared, **conf}.items()}),
+        # Conan reads a table as Python, and a text as it stands: quotes would be part of it.
+        *_section("conf", {key: str(value) for key, value in {**shared, **conf}.items()}),
         *_section("buildenv", {"PATH": f"+(path){plan.generator.program.parent.as_posix()}"}),
     ]
     # A profile is a Jinja template, and a path must not be read as one.

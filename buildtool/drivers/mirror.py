@@ -17,6 +17,8 @@ VERSION = 1
 _NEVER_COPIED = {".git", ".hg", ".svn", "__pycache__", STATE_NAME}
 # A folder with one of these in it is a virtual environment, a cache or another build.
 _MARKERS = {"pyvenv.cfg", "CACHEDIR.TAG", "CMakeCache.txt", "conda-meta"}
+# What other commands leave in the folder of builds.
+_BESIDE_BUILDS = {"compile_commands.json", "bench", "packages"}
 _OBJECT_SUFFIXES = (".o", ".obj", ".lo", ".res", ".gch", ".pch", ".ptx", ".cubin", ".fatbin")
 # ELF, an archive, Mach-O, and Windows.
 _BINARY_MARKS = (b"\x7fELF", b"!<ar", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"MZ\x90\0")
@@ -50,7 +52,7 @@ def _is_build(entry: os.DirEntry[str], build_root: Path) -> bool:
     """The folder of builds may hold sources too, so only what buildtool put there is left out."""
     if os.path.dirname(entry.path) != str(build_root):
         return False
-    return entry.name == "compile_commands.json" or os.path.isdir(f"{entry.path}/{STATE_NAME}")
+    return entry.name in _BESIDE_BUILDS or os.path.isdir(f"{entry.path}/{STATE_NAME}")
 
 
 def snapshot(root: Path, build_root: Path, at_most: int | None = None) -> dict[str, str]:

@@ -59,7 +59,9 @@ def _run_leniently(session: Session, command: list[str], changes: Changes) -> Ch
 def _sources(session: Session) -> dict[str, str]:
     project = session.project
     watched = not (session.copies or project.shipped)
-    return mirror.snapshot(project.root, project.build_root, at_most=20_000) if watched else {}
+    states = mirror.snapshot(project.root, project.build_root, at_most=20_000) if watched else {}
+    # `package` may be writing there meanwhile.
+    return {name: state for name, state in states.items() if name.partition("/")[0] != "dist"}
 
 
 def _warn_of_writes(session: Session, before: dict[str, str], config: str) -> None:

@@ -1,0 +1,50 @@
+"""Other people's projects, fetched with apt and pip from wherever those are set to look."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from buildtool.files import sha256_of
+from tests.support.tools import lacking, need
+
+KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
+
+
+def _unpacked(folder, pattern, sha256):
+    (archive,) = folder.glob(pattern)
+    assert sha256_of(archive) == sha256
+    shutil.unpack_archive(archive, folder / "source")
+    (source,) = (folder / "source").iterdir()
+    return source
+
+
+def from_debian(folder, release, name, sha256, *, patched=False):
+    """The upstream archive, or with `patched`, that with Debian's own patches."""
+    if not KEYRING.is_file():
+        lacking("needs Debian's archive keyring")
+    (folder / "lists/partial").mkdir(parents=True)
+    line = f"deb-src [signed-by={KEYRING}] http://deb.debian.org/debian {release} main\n"
+    (folder / "sources.list").write_text(line)
+    places = {
+        "Etc::SourceList": "sources.list",
+        "Etc::SourceParts": "lists/partial",
+        "State::Lists": "lists",
+        "Cache": "lists/partial",
+    }
+    apt = [need("apt-get"), "-qq", *(f"-oDir::{k}={folder / v}" for k, v in places.items())]
+    for command in (["update"], ["source", "--download-only", "--tar-only", name]):
+        subprocess.run([*apt, *command], cwd=folder, check=True)
+    source = _unpacked(folder, "*.orig.tar.?z", sha256)
+    if patched:
+        shutil.unpack_archive(next(folder.glob("*.debian.tar.xz")), source)
+        for patch in (source / "debian/patches/series").read_text().split():
+            apply = [need("patch"), "-p1", "-i", f"debian/patches/{patch}"]
+            subprocess.run(apply, cwd=source, check=True)
+    return source
+
+
+def from_pypi(folder, name, version, sha256):
+    download = [sys.executable, "-m", "pip", "download", "-q", "--no-deps", "--no-binary", name]
+    subprocess.run([*download, "-d", folder, f"{name}=={version}"], check=True)
+    return _unpacked(folder, "*.tar.gz", sha256)

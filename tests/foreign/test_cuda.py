@@ -1,0 +1,139 @@
+"""What other people's CUDA projects ask of a toolkit made from wheels. Nothing needs a GPU."""
+
+import json
+import re
+import subprocess
+from ctypes.util import find_library
+from pathlib import Path
+
+import pytest
+
+from buildtool.host import system
+from tests.support.files import write_files
+from tests.support.tools import need
+
+pytestmark = pytest.mark.skipif(system.platform() != "linux-x86_64", reason="needs x86-64 Linux")
+CUDA = ("--profile", "linux-cuda", "--compile-only", "--json")
+KERNEL = "__global__ void kernel(int* x) { *x = 1; }\nint main() {}\n"
+
+
+@pytest.fixture(autouse=True)
+def fetched(buildtool):
+    buildtool.env["BUILDTOOL_SDK_SOURCE"] = "fetch"
+
+
+def architectures(result):
+    commands = json.loads(Path(result.json["build_dir"], "compile_commands.json").read_text())
+    return [set(re.findall(r"arch=compute_(\w+)", entry["command"])) for entry in commands]
+
+
+def test_a_bare_project_builds_after_init(project, buildtool):
+    source = "#include <curand.h>\nint main() { int v; return curandGetVersion(&v); }\n"
+    lines = "find_package(CUDAToolkit)\nadd_executable(app main.cu)\n"
+    project(lines + "target_link_libraries(app CUDA::curand)", {"main.cu": source}, "CUDA")
+    assert "--compile-only" in buildtool("init").stdout
+    built = buildtool("build", "--compile-only", "--json", "cuda.arch=80").json
+    assert b"libcurand.so.10" in Path(built["artifacts"]["app"]).read_bytes()
+
+
+def test_shared_cuda_libraries_link_and_load_from_the_sdk(project, buildtool, shared_store):
+    lines = """
+        find_package(CUDAToolkit REQUIRED)
+        add_library(work SHARED work.c)
+        target_link_libraries(work PRIVATE CUDA::cudart)
+        add_library(driving SHARED driving.c)
+        target_link_libraries(driving PRIVATE CUDA::cuda_driver)
+        enable_testing()
+        foreach(name work driving)
+          add_executable(use_${name} main.c)
+          target_link_libraries(use_${name} ${name})
+          add_test(NAME ${name} COMMAND use_${name})
+        endforeach()
+    """
+    files = {
+        "work.c": "#include <cuda_runtime.h>\nint f(int* v) { return cudaRuntimeGetVersion(v); }",
+        "driving.c": "#include <cuda.h>\nint f(int* v) { return cuDriverGetVersion(v); }",
+        "main.c": "int f(int*);\nint main(void) { int v; return f(&v); }",
+    }
+    project(lines, files)
+    result = buildtool("test", *CUDA)
+    listing = subprocess.check_output([need("ldd"), result.json["artifacts"]["use_work"]], env={})
+    loaded = Path(re.search(r"libcudart\S* => (.+) \(", listing.decode())[1])
+    assert loaded.resolve().is_relative_to(shared_store)
+    if find_library("cuda"):
+        assert result.json["passed"] == 2
+    else:
+        assert (result.json["passed"], result.json["skipped"]) == (1, 1)
+        assert "there is no NVIDIA driver" in result.stderr
+
+
+def test_optional_and_static_libraries(project, buildtool):
+    lines = """
+        find_package(CUDAToolkit REQUIRED)
+        find_library(NCCL nccl NO_CMAKE_SYSTEM_PATH)
+        message(WARNING "nccl is ${NCCL}")
+        add_executable(app main.c)
+        target_link_libraries(app ${WANTS})
+    """
+    project(lines)
+    assert "nccl is NCCL-NOTFOUND" in buildtool("build", *CUDA).stderr
+    assert "/libnccl.so" in buildtool("build", *CUDA, "nccl=true").stderr
+    for wanted, rule in (("cublas_static", "static-library"), ("cufft", "part-missing")):
+        failed = buildtool("build", *CUDA, "-D", f"WANTS=CUDA::{wanted}", status=1)
+        assert failed.json["error"]["rule"] == rule
+
+
+def test_an_unused_toolkit_names_the_projects_switch(project, buildtool):
+    project('option(APP_CUDA "" OFF)')
+    assert "try -D APP_CUDA=ON" in buildtool("build", *CUDA).stderr
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize(
+    ("top", "lines"),
+    [
+        ("set(CMAKE_CUDA_ARCHITECTURES {})", ""),
+        ("", "set_target_properties(app PROPERTIES CUDA_ARCHITECTURES {})"),
+    ],
+)
+def test_its_own_architectures_stand_unless_native_or_overridden(project, buildtool, top, lines):
+    def configured(own, *settings):
+        text = "add_executable(app main.cu)\n" + lines.format(own)
+        project(text, {"main.cu": KERNEL}, "CUDA", top.format(own))
+        return buildtool("build", "--configure-only", *CUDA, *settings)
+
+    kept = configured("86")
+    assert architectures(kept) == [{"86"}] and "sets its own GPU architectures" in kept.stderr
+    assert architectures(configured("86", "cuda.arch=90")) == [{"90"}]
+    assert architectures(configured("native"))[0] >= {"80", "90"}
+
+
+def test_a_makefile_with_its_own_toolkit_path_and_architecture(buildtool, tmp_path):
+    makefile = (
+        "CUDA_HOME = /usr/local/cuda-9.0\n"
+        "app: main.cu\n"
+        "\t$(CUDA_HOME)/bin/nvcc -ccbin g++-4.8 -arch sm_86 $< -o $@ -lcublas\n"
+    )
+    buildtool.cwd = write_files(tmp_path / "app", {"Makefile": makefile, "main.cu": KERNEL})
+    for settings, wanted in (((), b"86"), (("cuda.arch=90",), b"90")):
+        program = Path(buildtool("build", *CUDA, *settings).json["artifacts"]["app"])
+        assert set(re.findall(rb"-arch sm_(\d+)", program.read_bytes())) == {wanted}
+
+
+@pytest.mark.extended
+def test_doctor_compiles_a_kernel_and_says_that_it_did_not_run(hello, buildtool):
+    checks = buildtool("doctor", "--profile", "linux-cuda", "cuda.arch=80", "--json").json["checks"]
+    found = {check["name"]: check["status"] for check in checks}
+    assert (found["build"], found["gpu"], found["run kernel"]) == ("ok", "warning", "skipped")
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("system", ["make", "pkg-config"])
+def test_openblas_reaches_a_makefile(buildtool, tmp_path, system):
+    source = (
+        "#include <cblas.h>\nint main(void) { float x = 3; return cblas_sasum(1, &x, 1) != 3; }"
+    )
+    flags = "-lopenblas" if system == "make" else f"$(shell {need(system)} --libs openblas)"
+    makefile = f"LDLIBS = {flags}\ncheck: main\n\t./main\n"
+    buildtool.cwd = write_files(tmp_path / "app", {"Makefile": makefile, "main.c": source})
+    assert buildtool("test", "--profile", "linux-openblas", "--json").json["passed"] == 1
