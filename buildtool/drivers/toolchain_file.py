@@ -75,9 +75,12 @@ def _openmp(plan: Plan) -> Iterator[str]:
         include, lib = plan.openmp_library.folders
         yield f"list(APPEND CMAKE_INCLUDE_PATH {quoted(include)})"
         yield f"list(APPEND CMAKE_LIBRARY_PATH {quoted(lib)})"
-    elif plan.is_mingw:
-        # By their names, so that `-static` applies. CMake would find the DLLs' import libraries.
+    elif plan.is_mingw or plan.compiler.pinned:
+        # By their names, so that `-static` applies. CMake would find MinGW's import libraries,
+        # and nothing at all for a gcc whose path has a space.
         yield from (_cached(f"OpenMP_{name}_LIBRARY", name) for name in ("gomp", "pthread"))
+        for language in ("C", "CXX", "CUDA"):
+            yield f'set(OpenMP_{language}_LIB_NAMES "gomp;pthread" CACHE STRING "")'
 
 
 def _compilers(toolchain: Toolchain) -> Iterator[str]:
