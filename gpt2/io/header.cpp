@@ -38,7 +38,7 @@ const char* guess_kind(const InputFile& file) {
   if (start.size() > 8 && start[7] == '\0' && start[8] == '{') return "a safetensors file";
   if (starts_with(start, "{")) return "JSON";
   for (const char c : start) {
-    if (c >= '\0' && c < '\t') return "of an unknown kind";
+    if (static_cast<unsigned char>(c) < '\t') return "of an unknown kind";
   }
   return "text (gpt2/tools/tokenize_text.py turns text into tokens)";
 }
