@@ -1,4 +1,4 @@
-"""The real MSVC, from Windows' Python. test_under_wine.py runs this file from Linux."""
+"""The real MSVC, from Windows' Python. wine_lab.sh sets that up on Linux."""
 
 import os
 import shutil
@@ -6,26 +6,16 @@ import signal
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import pytest
 
 from buildtool import files
-from buildtool.host import msvc
-from buildtool.host.compilers import Compiler
-from buildtool.toolchain.msvc import prompt
+from tests.gpt2.programs import Command
 from tests.platforms.studio import vcvarsall_calls, write_vcvarsall
-from tests.support.tools import lacking, wait_until
+from tests.support.tools import wait_until
 
 pytestmark = pytest.mark.skipif(os.name != "nt", reason="needs Windows, or Wine")
-
-
-@pytest.fixture(scope="module")
-def developer_prompt():
-    """The folder lists of a developer prompt for this machine's MSVC."""
-    found = (item for item in msvc.find_msvc(os.environ) if isinstance(item, Compiler))
-    compiler = next(found, None) or lacking("MSVC is not installed")
-    env = prompt(compiler.toolset, os.environ).apply(os.environ)
-    return {name: env[name] for name in ("PATH", "INCLUDE", "LIB")}
 
 
 @pytest.fixture
@@ -101,6 +91,18 @@ def test_a_missing_dll_is_named(buildtool, needs_dll):
     assert "needs inner.dll" in buildtool("run", "program", status=3).text
     found = {"PATH": f"{needs_dll}\\build\\windows-cpu\\elsewhere;{buildtool.env['PATH']}"}
     buildtool("run", "program", env=found)
+
+
+def test_an_installed_program_finds_dlls_by_a_relative_line(buildtool, needs_dll):
+    built = buildtool("build", "--json").json["build_dir"]
+    start = (
+        "import pathlib, sys; from buildtool import launch; folder = pathlib.Path(sys.argv[1]); "
+        "launch.programs_dir = lambda: folder; sys.argv = ['program.exe']; launch.main()"
+    )
+    launch = Command([sys.executable, "-c", start, built], needs_dll)
+    assert "needs inner.dll" in launch(env=buildtool.env, status=3).stderr
+    Path(built, "libraries.txt").write_text("../nowhere\n../windows-cpu/elsewhere")
+    launch(env=buildtool.env)
 
 
 def test_a_test_that_lacks_only_the_driver_is_skipped(buildtool, needs_dll):
