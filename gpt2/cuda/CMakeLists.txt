@@ -89,6 +89,8 @@ if(GPT2_CUDNN AND chosen_backend)
   if(MSVC)
     target_compile_options(gpt2_cuda_cudnn PRIVATE /bigobj)
   else()
+    # It only describes graphs, and optimising it hard would be most of a cold build.
+    target_compile_options(gpt2_cuda_cudnn PRIVATE "$<$<NOT:$<CONFIG:Debug>>:-Og>")
     # The frontend's messages would hold the path of its headers.
     target_compile_options(gpt2_cuda_cudnn PRIVATE
       -Wno-builtin-macro-redefined -U__FILE__ "-D__FILE__=\"cudnn_frontend\"")

@@ -52,35 +52,16 @@ def make_model(name: str, length: int) -> Any:
     return model
 
 
-def run_layer(layer: Any, x: Any, branch: Any) -> tuple[Any, Any]:
-    """Each residual sum comes just before its layer norm, where a compiler can fuse the two."""
-    x = x + branch
-    qkv = layer.qkv(layer.norm1(x)).unflatten(-1, (-1, HEAD_SIZE))
-    query, key, value = (part.transpose(1, 2) for part in qkv.chunk(3, dim=2))
-    attended = functional.scaled_dot_product_attention(query, key, value, is_causal=True)
-    x = x + layer.out(attended.transpose(1, 2).flatten(2))
-    return x, layer.contract(functional.gelu(layer.expand(layer.norm2(x)), approximate="tanh"))
-
-
-def run_head(model: Any, x: Any, branch: Any, targets: Any) -> Any:
-    logits = functional.linear(model.norm(x + branch), model.tokens.weight)
+def mean_loss(model: Any, inputs: Any, targets: Any) -> Any:
+    x = model.tokens(inputs) + model.positions.weight
+    for layer in model.layers:
+        qkv = layer.qkv(layer.norm1(x)).unflatten(-1, (-1, HEAD_SIZE))
+        query, key, value = (part.transpose(1, 2) for part in qkv.chunk(3, dim=2))
+        attended = functional.scaled_dot_product_attention(query, key, value, is_causal=True)
+        x = x + layer.out(attended.transpose(1, 2).flatten(2))
+        x = x + layer.contract(functional.gelu(layer.expand(layer.norm2(x)), approximate="tanh"))
+    logits = functional.linear(model.norm(x), model.tokens.weight)
     return functional.cross_entropy(logits.flatten(0, 1), targets.flatten())
-
-
-def loss_function(mode: str, precision: Any) -> Any:
-    """`layers` compiles one layer for all, which starts several times sooner than `compile`."""
-    step = torch.compile(run_layer) if mode == "layers" else run_layer
-    head = torch.compile(run_head) if mode == "layers" else run_head
-
-    def mean_loss(model: Any, inputs: Any, targets: Any) -> Any:
-        x, branch = model.tokens(inputs), model.positions.weight
-        if mode == "layers":
-            branch = branch.to(precision).expand_as(x).contiguous()  # as the other layers get it
-        for layer in model.layers:
-            x, branch = step(layer, x, branch)
-        return head(model, x, branch, targets)
-
-    return torch.compile(mean_loss) if mode == "compile" else mean_loss
 
 
 def tokens_per_second(options: argparse.Namespace) -> float:
@@ -91,7 +72,7 @@ def tokens_per_second(options: argparse.Namespace) -> float:
         batches = torch.randint(
             VOCAB, (WARM_UP_STEPS + options.steps, 2, options.batch, options.time)
         )
-    loss_of = loss_function(options.mode, TYPES[options.precision])
+    loss_of = torch.compile(mean_loss) if options.mode == "compile" else mean_loss
     optimizer = torch.optim.AdamW(
         model.parameters(), lr=3e-4, betas=(0.9, 0.95), weight_decay=0, fused=True
     )
@@ -118,7 +99,7 @@ def tokens_per_second(options: argparse.Namespace) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", choices=CHANNELS, default="d12")
-    parser.add_argument("--mode", choices=["compile", "layers", "eager"], default="compile")
+    parser.add_argument("--mode", choices=["compile", "eager"], default="compile")
     parser.add_argument("--precision", choices=TYPES, default="bf16")
     parser.add_argument("--batch", type=int, default=32)
     parser.add_argument("--time", type=int, default=1024)

@@ -25,7 +25,8 @@ def needed_libraries(program):
 
 def test_without_a_gpu_a_program_describes_itself_and_exits_77(gpt2, buildtool):
     flags = (*strict("linux-cuda", 75), "PRECISION=FP16")
-    program = buildtool("build", "test_gpt2cu", *flags, "--json").json["artifacts"]["test_gpt2cu"]
+    built = buildtool("build", "test_gpt2cu", "profile_gpt2cu", *flags, "--json")
+    program = built.json["artifacts"]["test_gpt2cu"]
     libraries = needed_libraries(program)
     assert "libcublasLt" in libraries
     assert not libraries & {"libcuda", "libcudart", "libcudnn"}

@@ -33,6 +33,7 @@ FAULTS = {
     "a slope of GELU": ("gelu.cu", "3.0f * kCubic", "1.0f * kCubic"),
 }
 
+TINY = ("-e", ROOT / "gpt2/tests/tiny", "--reference", ROOT / "gpt2/tests/tiny")
 RANKED = ("--set", "mpi=true", "--set", "nccl=true")
 RANDOM_124M = ("-e", "d12", "-i", "random", "-j", "random", "-v", 0, "-s", 0)
 
@@ -104,23 +105,40 @@ def test_the_smoke_suite_and_the_124m_shape_pass(on_gpu, seeded_124m, variant):
     print(checked.stdout)
 
 
+def under_sanitizer(tool):
+    """racecheck and synccheck object to the kernels of cuBLAS and cuDNN, so they see only ours."""
+    need("compute-sanitizer")
+    only = "--kernel-name kns=gpt2" if tool in ("racecheck", "synccheck") else ""
+    return "--under", f"compute-sanitizer --error-exitcode 9 --tool {tool} {only}"
+
+
+def plant(project, name, right, wrong):
+    source = project / "gpt2/cuda/kernels" / name
+    assert source.read_text().count(right) == 1
+    source.write_text(source.read_text().replace(right, wrong))
+
+
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck", "synccheck", "initcheck"])
 @pytest.mark.parametrize("variant", ["fp32", "bf16", "fp16-cudnn"])
 def test_compute_sanitizer_is_clean(on_gpu, variant, tool):
-    need("compute-sanitizer")
-    flags = (*VARIANTS[variant], "--under", f"compute-sanitizer --error-exitcode 9 --tool {tool}")
+    flags = (*VARIANTS[variant], *under_sanitizer(tool))
     assert "SUMMARY: 0 " in on_gpu("run", "scenarios_gpt2cu", *flags, "--", "operations").text
-    whole_model = ("-e", ROOT / "gpt2/tests/tiny", "--reference", ROOT / "gpt2/tests/tiny")
-    assert "SUMMARY: 0 " in on_gpu("run", "test_gpt2cu", *flags, "--", *whole_model).text
+    assert "SUMMARY: 0 " in on_gpu("run", "test_gpt2cu", *flags, "--", *TINY).text
+
+
+def test_compute_sanitizer_sees_a_planted_race(on_gpu, gpt2):
+    plant(gpt2, "reduce.cuh", "__syncthreads();\n  if (threadIdx.y == 0)", "if (threadIdx.y == 0)")
+    flags = under_sanitizer("racecheck")
+    checked = on_gpu("run", "test_gpt2cu", *flags, "--", *TINY, cwd=gpt2, status=None)
+    assert "Race reported" in checked.text
 
 
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_planted_fault_fails_the_suite(on_gpu, gpt2, fault):
-    name, right, wrong = FAULTS[fault]
-    source = gpt2 / "gpt2/cuda/kernels" / name
-    assert source.read_text().count(right) == 1
-    source.write_text(source.read_text().replace(right, wrong))
-    assert on_gpu("test", "--require-gpu", "--json", cwd=gpt2, status=1).json["failed"] > 0
+    plant(gpt2, *FAULTS[fault])
+    tested = on_gpu("test", "--require-gpu", "--json", cwd=gpt2, status=1)
+    print(tested.stdout)
+    assert tested.json["failed"] > 0
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
@@ -133,7 +151,7 @@ def test_two_runs_give_the_same_bits(train, variant):
     )
 
 
-@pytest.mark.parametrize(("target", "limit"), [("train_gpt2fp32cu", 1e-4), ("train_gpt2cu", 1e-2)])
+@pytest.mark.parametrize(("target", "limit"), [("train_gpt2fp32cu", 2e-5), ("train_gpt2cu", 2e-3)])
 def test_two_ranks_on_one_card_follow_one_rank(train, one_card, target, limit):
     steps = ("-t", 256, "-x", 10, "-f", 0, "--reduce", "mpi")
     one = train(target, (*RANKED, *one_card), "-b", 4, *steps)

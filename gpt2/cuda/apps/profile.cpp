@@ -79,7 +79,7 @@ int profile_main(int argc, char** argv) {
   declare_memory_flags(program, options);
   return program.run(argc, argv, 0, [&](const std::vector<std::string>&) {
     const NamedModel model = open_model(settings.model);
-    settings.complete(model.stored.config);
+    settings.complete(model.stored.config, 1);
     const std::unique_ptr<Backend> backend = program.create_backend();
     Trainer trainer(*backend, model.stored, options);
     std::printf("%s, %s, %d x %d tokens\n", backend->device().c_str(),
