@@ -2,17 +2,12 @@
 
 import argparse
 import json
-import os
 import sys
 import tempfile
 from pathlib import Path
 
+from store_alone import plan_for
 from timed import BUILDTOOL, FETCHED, timed
-
-from buildtool.host import system
-from buildtool.sdk import catalog
-from buildtool.sdk.model import Needs
-from buildtool.sdk.resolve import resolve
 
 PARTS = {"linux-cuda": ("cublas",), "linux-cudnn": ("cublas", "cudnn-frontend")}
 
@@ -25,11 +20,15 @@ def with_buildtool(profile: str, folder: Path) -> int:
     return int(json.loads(output)["downloaded_bytes"])
 
 
+def with_the_store_alone(profile: str, folder: Path) -> int:
+    """Only the part that pip also does: download, check and install."""
+    command = [sys.executable, str(Path(__file__).with_name("store_alone.py")), *PARTS[profile]]
+    return int(timed(command, folder, {"BUILDTOOL_CACHE_DIR": str(folder / "store")}))
+
+
 def with_pip(profile: str, folder: Path) -> int:
     """pip at its quickest: nothing to resolve, cache or compile. Index pages are not counted."""
-    platform = system.platform()
-    needs = Needs(platform, PARTS[profile], catalog.releases(platform)[0].version, "fetch")
-    wheels = [package for part in resolve(needs, os.environ).parts for package in part.packages]
+    wheels = [package for part in plan_for(PARTS[profile]).parts for package in part.packages]
     command = [sys.executable, "-m", "pip", "install", "--target", "site"]
     command += ["--no-deps", "--no-cache-dir", "--no-compile", "--disable-pip-version-check"]
     timed([*command, *(f"{wheel.name}=={wheel.version}" for wheel in wheels)], folder, {})
@@ -37,7 +36,7 @@ def with_pip(profile: str, folder: Path) -> int:
 
 
 def main() -> None:
-    tools = {"buildtool": with_buildtool, "pip": with_pip}
+    tools = {"buildtool": with_buildtool, "store": with_the_store_alone, "pip": with_pip}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tool", choices=tools)
     parser.add_argument("profile", choices=PARTS)
