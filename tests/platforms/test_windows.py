@@ -63,12 +63,13 @@ def test_each_generator_in_an_open_prompt(buildtool, hello, developer_prompt, ge
     assert buildtool("run", "hello", *choice, "--", "exit", "7", status=7).lines[0] == "hello"
 
 
-def test_a_changed_header_rebuilds_in_a_folder_outside_the_code_page(buildtool, hello):
-    buildtool.cwd = hello.rename(hello.with_name("проект 日本 é"))
+@pytest.mark.parametrize("name", ["my project", "проект 日本 é"], ids=["cached", "no code page"])
+def test_a_changed_header_rebuilds(buildtool, hello, name):
+    buildtool.cwd = hello.rename(hello.with_name(name))
     buildtool.env["PYTHONUTF8"] = "0"
     source = buildtool.cwd / "hello.cpp"
     source.write_text('#include "status.h"\nint main() { return STATUS; }\n')
-    for status in (4, 5):
+    for status in (4, 5, 4, 6):
         source.with_name("status.h").write_text(f"#define STATUS {status}\n")
         buildtool("run", "hello", status=status)
     assert buildtool("build", "--json").json["build_dir"].startswith(str(buildtool.cwd))
