@@ -92,8 +92,12 @@ def _compilers(toolchain: Toolchain) -> Iterator[str]:
         yield f'set(CMAKE_AR {quoted(gcc.ar)} CACHE FILEPATH "")'
         yield f'set(CMAKE_RANLIB {quoted(gcc.ranlib)} CACHE FILEPATH "")'
     if toolchain.launcher:
+        # CMake reads paths from its trial compiles' output, and a hit replays another build's.
+        yield "get_property(_buildtool_in_trial GLOBAL PROPERTY IN_TRY_COMPILE)"
+        yield "if(NOT _buildtool_in_trial)"
         for language in ("C", "CXX", "CUDA"):
-            yield _set(f"CMAKE_{language}_COMPILER_LAUNCHER", *toolchain.launcher)
+            yield "  " + _set(f"CMAKE_{language}_COMPILER_LAUNCHER", *toolchain.launcher)
+        yield "endif()"
     yield from _options("add_compile_options", "$<COMPILE_LANGUAGE:C,CXX>", toolchain.compile_flags)
     yield from _options("add_link_options", "HOST_LINK", toolchain.link_flags)
 

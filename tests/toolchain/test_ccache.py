@@ -47,7 +47,8 @@ def checkout(tmp_path, buildtool):
 
 def test_another_checkout_hits_unless_its_source_or_hidden_flags_differ(hello, checkout):
     assert "cache_miss" in checkout(hello, "a", "cache")
-    assert "direct_cache_hit" in checkout(hello, "deeper/b", "cache")
+    again = checkout(hello, "deeper/b", "cache")
+    assert "direct_cache_hit" in again and not [word for word in again if "CompilerABI" in word]
     append(hello / "hello.cpp", "int changed;")
     assert "cache_miss" in checkout(hello, "c", "cache")
     assert "cache_miss" in checkout(hello, "fast", "cache", NVCC_APPEND_FLAGS="--use_fast_math")
