@@ -8,7 +8,7 @@
 namespace gpt2::cpu {
 namespace {
 
-constexpr int kTileRows = 6, kTileVecs = 1;
+constexpr int kTileRows = 6, kTileVecs = 1, kTileSteps = 16;
 
 struct Ymm {
   static GPT2_INLINE Ymm splat(float x) { return {_mm256_set1_ps(x)}; }

@@ -7,7 +7,7 @@
 namespace gpt2::cpu {
 namespace {
 
-constexpr int kTileRows = 8, kTileVecs = 3;
+constexpr int kTileRows = 8, kTileVecs = 3, kTileSteps = 8;
 
 struct Vec {
   __m512 all;

@@ -69,6 +69,20 @@ Lookahead look_at(const Matrix& matrix, int i, int j, int rows, int columns) {
           matrix.transposed ? rows : columns, 0};
 }
 
+// One step of depth: a column of the left tile times a row of the panel.
+GPT2_INLINE void add_terms(Vec (&sums)[kTileRows][kTileVecs], const float* left,
+                           const float* panel) {
+  Vec right[kTileVecs];
+  GPT2_UNROLL
+  for (int v = 0; v < kTileVecs; ++v) right[v] = load(panel + v * kLanes);
+  GPT2_UNROLL
+  for (int r = 0; r < kTileRows; ++r) {
+    const Vec factor = splat(left[r * kLeftStride]);
+    GPT2_UNROLL
+    for (int v = 0; v < kTileVecs; ++v) sums[r][v] = fused(factor, right[v], sums[r][v]);
+  }
+}
+
 // A whole tile: out = start + left * panel. A null `start` is zero.
 GPT2_NOINLINE void multiply_tile(float* out, std::size_t out_stride, const float* start,
                                  std::size_t start_stride, const float* left, const float* panel,
@@ -79,22 +93,16 @@ GPT2_NOINLINE void multiply_tile(float* out, std::size_t out_stride, const float
     GPT2_UNROLL
     for (int v = 0; v < kTileVecs; ++v) sums[r][v] = splat(0);
   }
-  constexpr int kStepsPerFetch = 8;
-  for (int k = 0; k < depth;) {
+  int k = 0;
+  for (; k + kTileSteps <= depth; k += kTileSteps) {
     next_panel.fetch_line();
     next_tile.fetch_line();
-    for (const int end = least(depth, k + kStepsPerFetch); k < end; ++k, panel += kTileColumns) {
-      Vec right[kTileVecs];
-      GPT2_UNROLL
-      for (int v = 0; v < kTileVecs; ++v) right[v] = load(panel + v * kLanes);
-      GPT2_UNROLL
-      for (int r = 0; r < kTileRows; ++r) {
-        const Vec factor = splat(left[r * kLeftStride + k]);
-        GPT2_UNROLL
-        for (int v = 0; v < kTileVecs; ++v) sums[r][v] = fused(factor, right[v], sums[r][v]);
-      }
+    GPT2_UNROLL
+    for (int i = 0; i < kTileSteps; ++i) {
+      add_terms(sums, left + k + i, panel + (k + i) * kTileColumns);
     }
   }
+  for (; k < depth; ++k) add_terms(sums, left + k, panel + k * kTileColumns);
   GPT2_UNROLL
   for (int r = 0; r < kTileRows; ++r) {
     GPT2_UNROLL

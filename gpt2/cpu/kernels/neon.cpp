@@ -9,7 +9,7 @@
 namespace gpt2::cpu {
 namespace {
 
-constexpr int kTileRows = 5, kTileVecs = 1;
+constexpr int kTileRows = 5, kTileVecs = 1, kTileSteps = 8;
 
 struct Quad {
   static GPT2_INLINE Quad splat(float x) { return {vdupq_n_f32(x)}; }

@@ -9,6 +9,7 @@
 //   transpose_block, kBlock      transposes kBlock x kBlock floats
 //   prefetch                     a hint
 //   kTileRows, kTileVecs         the accumulators that fit its registers
+//   kTileSteps                   the steps of a product that are unrolled between two prefetches
 //
 // and includes table.h, which writes every kernel in those terms.
 #pragma once

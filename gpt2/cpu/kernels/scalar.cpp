@@ -6,7 +6,7 @@
 namespace gpt2::cpu {
 namespace {
 
-constexpr int kTileRows = 2, kTileVecs = 1;
+constexpr int kTileRows = 2, kTileVecs = 1, kTileSteps = 1;
 
 // std::fma is wrong in MinGW, and very slow where the CPU lacks it. In double the product is exact,
 // and rounding the sum to odd makes the second rounding, to float, the right one.
