@@ -16,7 +16,7 @@ int heads_in_config(const std::string& path, const Config& shape) {
   };
   const auto require_size = [&](const char* key, int size) {
     require(key, config[key].whole() == static_cast<std::uint64_t>(size),
-            {size, ", as in the weights"});
+            {"the number ", size, ", as in the weights"});
   };
   const auto require_switch = [&](const char* key, bool on) {
     require(key, config[key].kind == Json::Kind::boolean && (config[key].number != 0) == on,

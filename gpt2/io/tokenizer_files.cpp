@@ -67,7 +67,8 @@ Tokenizer from_vocab_and_merges(const std::string& vocab_path, const std::string
   const std::string text = read_text(merges_path);
   for (std::size_t at = 0, end = 0; at < text.size(); at = end + 1) {
     end = std::min(text.find_first_of("\r\n", at), text.size());
-    const std::string_view line = std::string_view(text).substr(at, end - at);
+    std::string_view line = std::string_view(text).substr(at, end - at);
+    line = line.substr(0, line.find_last_not_of(" \t") + 1);  // no token is spelt with a blank
     if (line.empty() || (at == 0 && starts_with(line, "#version"))) continue;
     add_spelt_merge(tokenizer, line, merges_path);
   }

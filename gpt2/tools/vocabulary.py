@@ -22,7 +22,8 @@ def read_vocabulary(folder: Path) -> tuple[dict[str, int], list[tuple[str, ...]]
     merges: Any
     if path.exists() and (folder / "merges.txt").exists():
         ids = read_json(path)
-        lines = "".join(read_chunks(folder / "merges.txt")).split("\n")
+        text = "".join(read_chunks(folder / "merges.txt"))
+        lines = [line.rstrip(" \t") for line in text.split("\n")]
         merges = [line for line in lines[lines[0].startswith("#version") :] if line]
     elif (path := folder / "tokenizer.json").exists():
         model = read_json(path).get("model")

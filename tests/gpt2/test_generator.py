@@ -73,7 +73,7 @@ def test_the_configs_head_count_is_used(check, tiny):
 def test_text_files_as_editors_save_them(generate, tiny, encoding):
     wanted = generate.report(tiny, 4, "--prompt", "in the é")
     for name in ("config.json", "vocab.json", "merges.txt"):
-        text = (tiny / name).read_text("utf-8").replace("\n", "\r\n")
+        text = (tiny / name).read_text("utf-8").replace("\n", " \r\n\t\r\n")
         (tiny / name).write_bytes(
             (("\ufeff" if encoding.endswith("be") else "") + text).encode(encoding)
         )

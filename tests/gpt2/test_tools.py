@@ -47,6 +47,13 @@ def test_text_as_people_save_it(tokenize, encoding, line_end):
     assert tokenize(PASSAGE.replace("\n", line_end).encode(encoding)) == wanted
 
 
+def test_blanks_after_a_merge_change_nothing(tiny, tmp_path):
+    merges = tiny / "merges.txt"
+    merges.write_bytes(merges.read_bytes().replace(b"\n", b" \r\n \r\n"))
+    tool("tokenize_text", tmp_path)("--model", tiny, "--output", "out", TOOLS / "passage.txt")
+    assert (tmp_path / "out" / "train.bin").read_bytes() == (TINY / "train.bin").read_bytes()
+
+
 def test_a_long_text_without_blank_lines_is_one_piece(tokenize):
     text = PASSAGE.replace("\n\n", "  \n") * 700
     validation, training = tokenize(text.encode())
