@@ -22,9 +22,15 @@ def run(command: Sequence[str], folder: Path, env: Mapping[str, str]) -> str:
     return done.stdout
 
 
+def _cpu_seconds() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
+
+
 def timed(command: Sequence[str], folder: Path, env: Mapping[str, str]) -> str:
     """Run, and publish the time in place of the whole script's."""
-    start = time.perf_counter()
+    start, cpu = time.perf_counter(), _cpu_seconds()
     output = run(command, folder, env)
     print(f"buildtool-number: seconds {time.perf_counter() - start}")
+    print(f"buildtool-number: cpu_seconds {_cpu_seconds() - cpu}")
     return output

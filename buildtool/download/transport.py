@@ -9,6 +9,7 @@ import os
 import re
 import socket
 import ssl
+import threading
 import urllib.error
 import urllib.request
 from collections.abc import Iterator, Mapping
@@ -27,6 +28,8 @@ _REDIRECTS = (301, 302, 303, 307, 308)
 _MOST_REDIRECTS = 10
 _PASSING = (408, 425, 429, 500, 502, 503, 504)
 _RANGE_NOT_SATISFIABLE = 416
+# That is slow, and threads that start together would each do it.
+_LOADING_CERTIFICATES = threading.Lock()
 
 
 def local_path(url: str) -> Path | None:
@@ -176,7 +179,9 @@ def _send(parts: SplitResult, network: Network, headers: Mapping[str, str]) -> A
     opener.add_handler(urllib.request.HTTPHandler())
     if parts.scheme == "https" or "https:" in str(proxies or urllib.request.getproxies()):
         trusted = {parts.hostname, f"{parts.hostname}:{parts.port}"} & set(network.trusted_hosts)
-        opener.add_handler(urllib.request.HTTPSHandler(context=_tls(network, not trusted)))
+        with _LOADING_CERTIFICATES:
+            context = _tls(network, not trusted)
+        opener.add_handler(urllib.request.HTTPSHandler(context=context))
     opener.add_handler(urllib.request.UnknownHandler())
     try:
         return opener.open(

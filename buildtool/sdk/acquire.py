@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import queue
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -24,6 +25,8 @@ from buildtool.sdk.sources import Address, Sources
 
 _AT_ONCE = 6
 _GRACE_SECONDS = 2.0
+# A download waits this long for Python's lock after every 16 kB, while Conan's code holds it.
+_SWITCH_SECONDS = 0.0002
 
 
 class _Unpacked(NamedTuple):
@@ -132,12 +135,15 @@ def _in_parallel(
             yield result
 
     threads = [threading.Thread(target=serve, daemon=True) for _ in packages[:_AT_ONCE]]
+    usual_interval = sys.getswitchinterval()
+    sys.setswitchinterval(_SWITCH_SECONDS)
     for thread in threads:
         thread.start()
     try:
         yield finished()
     finally:
         stop.set()
+        sys.setswitchinterval(usual_interval)
         deadline = time.monotonic() + _GRACE_SECONDS
         for thread in threads:
             thread.join(max(0.0, deadline - time.monotonic()))
