@@ -1,5 +1,8 @@
+import shutil
+
 import pytest
 
+from buildtool.host.tools import find_tool
 from tests.support.files import write_files
 from tests.support.tools import linux_only, need
 
@@ -97,3 +100,18 @@ def test_a_users_own_hook_is_kept(project, buildtool):
     folder = write_files(project(SAYS, languages="NONE"), {"mine.cmake": "set(THEIRS mine)"})
     flag = f"CMAKE_PROJECT_INCLUDE_BEFORE={folder}/mine.cmake"
     assert "got Release mine" in buildtool("build", "-D", flag).stderr
+
+
+def test_cmake_and_ninja_from_pips_deleted_environment_are_replaced(project, buildtool, tmp_path):
+    folder = project()
+    overlay = write_files(tmp_path / "pip-build-env", {"cmake/__init__.py": ""})
+    (overlay / "cmake/data/bin").mkdir(parents=True)
+    for name in ("cmake", "ninja"):
+        (overlay / "cmake/data/bin" / name).symlink_to(find_tool(name, buildtool.env).path)
+    buildtool.env["PYTHONPATH"] += f":{overlay}"
+    buildtool("build")
+    cache = folder / "build/linux-cpu/CMakeCache.txt"
+    assert str(overlay) in cache.read_text()
+    shutil.rmtree(overlay)
+    assert buildtool("run", "app").lines == ["app"]
+    assert str(overlay) not in cache.read_text()

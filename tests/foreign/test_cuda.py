@@ -28,12 +28,14 @@ def architectures(result):
 
 
 def test_a_bare_project_builds_after_init(project, buildtool):
-    source = "#include <curand.h>\nint main() { int v; return curandGetVersion(&v); }\n"
+    source = f"#include <curand.h>\nint f(int* v) {{ return curandGetVersion(v); }}\n{KERNEL}"
     lines = "find_package(CUDAToolkit)\nadd_executable(app main.cu)\n"
     project(lines + "target_link_libraries(app CUDA::curand)", {"main.cu": source}, "CUDA")
     assert "--compile-only" in buildtool("init").stdout
     built = buildtool("build", "--compile-only", "--json", "cuda.arch=80").json
-    assert b"libcurand.so.10" in Path(built["artifacts"]["app"]).read_bytes()
+    program = Path(built["artifacts"]["app"]).read_bytes()
+    # ptxas signs the machine code that it makes, which PTX alone would lack.
+    assert b"libcurand.so.10" in program and b"-arch sm_80" in program
 
 
 def test_shared_cuda_libraries_link_and_load_from_the_sdk(project, buildtool, shared_store):

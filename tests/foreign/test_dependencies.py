@@ -52,6 +52,7 @@ ANSWER = {
     "answer.h": "const char* answer(void);",
     "answer.c": "const char* answer(void) { return BY; }",
 }
+USING = "find_package(answer)\nlink_libraries(answer::answer)\nadd_executable(app main.c)"
 ASKING = {
     "conanfile.txt": "[requires]\nanswer/1.0",
     "main.c": "#include <answer.h>\n#include <stdio.h>\nint main(void) { puts(answer()); }",
@@ -152,8 +153,7 @@ def conan_cache(tmp_path, buildtool):
 
 def test_a_conanfile_is_installed_with_our_compiler_and_build_type(project, buildtool, conan_cache):
     need("clang++")
-    lines = "find_package(answer)\nlink_libraries(answer::answer)\nadd_executable(app main.c)"
-    folder = project(lines, ASKING)
+    folder = project(USING, ASKING)
     settings = ("compiler=clang", "build-type=debug", "--offline")
     assert buildtool("run", "app", *settings).lines == ["Clang Debug"]
     assert "Conan" not in buildtool("build", *settings).stderr
@@ -165,3 +165,21 @@ def test_a_conanfile_is_installed_with_our_compiler_and_build_type(project, buil
 def test_a_makefile_gets_its_conan_packages(buildtool, conan_cache, tmp_path):
     buildtool.cwd = write_files(tmp_path / "app", ASKING | {"Makefile": "main: main.o\n"})
     assert buildtool("run", "main").lines == ["GNU Release"]
+
+
+@pytest.mark.extended
+def test_a_recipe_with_its_own_layout_in_a_cross_build(project, buildtool, conan_cache):
+    need("aarch64-linux-gnu-g++"), need("qemu-aarch64")
+    recipe = """
+        from conan import ConanFile
+        from conan.tools.cmake import cmake_layout
+
+        class App(ConanFile):
+            settings = "os", "arch", "compiler", "build_type"
+            requires, generators = "answer/1.0", ("CMakeDeps", "CMakeToolchain")
+
+            def layout(self):
+                cmake_layout(self)
+    """
+    project(USING, {"conanfile.py": recipe, "main.c": ASKING["main.c"]})
+    assert buildtool("run", "app", "--profile", "cross-aarch64").lines == ["GNU Release"]
