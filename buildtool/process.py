@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from buildtool.errors import MissingError
 from buildtool.redact import redact
@@ -115,6 +115,16 @@ def _no_dialogs() -> None:
         msvcrt.SetErrorMode(msvcrt.GetErrorMode() | msvcrt.SEM_FAILCRITICALERRORS)
 
 
+def _own_group() -> dict[str, Any]:
+    """The arguments of Popen that put a program in a group of its own."""
+    if sys.platform == "win32":
+        return {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+    # Without a terminal, a tool that wants a password fails and does not wait unseen. But Linux
+    # gives each session an equal share of the processors, which would undo `nice`.
+    is_nice = os.getpriority(os.PRIO_PROCESS, 0) > 0
+    return {"process_group": 0} if is_nice else {"start_new_session": True}
+
+
 @contextmanager
 def started(argv: Argv, cwd: Path | None, env: Env | None) -> Iterator[subprocess.Popen[bytes]]:
     """Start a program in a group of its own, and end that group if the caller is interrupted."""
@@ -126,8 +136,7 @@ def started(argv: Argv, cwd: Path | None, env: Env | None) -> Iterator[subproces
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
-        start_new_session=os.name != "nt",
-        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+        **_own_group(),
     )
     with child, _family(child) as kill:
         _running[child] = kill

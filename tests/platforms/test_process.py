@@ -1,8 +1,12 @@
 """Starting programs, in the ways that differ between systems."""
 
+import os
 import sys
 
+import pytest
+
 from buildtool import process
+from tests.support.tools import posix_only
 
 # As mspdbsrv.exe and wineserver do, this leaves a process behind that holds the output pipe.
 LEAVES_A_SERVER = """
@@ -41,3 +45,12 @@ def test_a_silent_program_is_ended_at_its_time_limit():
 def test_bytes_in_a_legacy_code_page_are_no_error():
     code = "import os; os.write(1, 'Fehler: Größe 19.44'.encode('cp850'))"
     assert process.capture([sys.executable, "-c", code]).output.endswith("e 19.44")
+
+
+@posix_only
+@pytest.mark.parametrize("niceness", [0, 10])
+def test_a_nice_build_stays_in_its_session_where_nice_counts(monkeypatch, niceness):
+    monkeypatch.setattr(os, "getpriority", lambda *_: niceness)
+    code = "import os; print(os.getpid(), os.getpgrp(), os.getsid(0))"
+    pid, group, session = map(int, process.capture([sys.executable, "-c", code]).output.split())
+    assert (group, session) == (pid, os.getsid(0) if niceness else pid)
