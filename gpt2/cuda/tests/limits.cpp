@@ -128,8 +128,10 @@ void check_refusals(Verdicts& verdicts, Backend& backend) {
   check_refusal<OutOfMemory>(verdicts, "running out of memory names the need",
                              "GPU memory: 4194304 MiB needed",
                              [&] { backend.allocate((std::size_t{1} << 42) - 256); });
+  BackendOptions elsewhere;
+  elsewhere.gpu = 999;
   check_refusal<InputError>(verdicts, "a card that does not exist is refused", "--gpu 999",
-                            [] { factory().create({999}); });
+                            [&] { factory().create(elsewhere); });
   check_refusal<InputError>(verdicts, "large heads are refused", "heads have 128 channels",
                             [&] { backend.require_support({8, 8, 1, 1, 128}); });
   check_refusal<InputError>(verdicts, "odd heads are refused", "heads have 6 channels",
