@@ -63,14 +63,14 @@ def main() -> None:
         os.environ["BUILDTOOL_CACHE_DIR"] = str(Path(scratch, "store"))
         os.environ.pop("CCACHE_DIR", None)
         cold = seconds_of(commands(arguments.cells, configure=True), folder)
-        print(f"buildtool-number: seconds {cold}")
+        print(f"buildtool-measure: seconds {cold}")
         if arguments.unchanged:
             added = statistics.median(
                 seconds_of(commands(len(CELLS), configure=False), folder)
                 - seconds_of(commands(1, configure=False), folder)
                 for _ in range(UNCHANGED_RUNS)
             )
-            print(f"buildtool-number: ms_a_cell {1000 * added / (len(CELLS) - 1)}")
+            print(f"buildtool-measure: ms_a_cell {1000 * added / (len(CELLS) - 1)}")
 
 
 if __name__ == "__main__":

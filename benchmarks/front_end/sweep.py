@@ -21,7 +21,7 @@ def main() -> None:
         Path(folder, "buildtool.toml").write_text(manifest)
         command = [*BUILDTOOL, "bench"] if arguments.tool == "buildtool" else ["sh", "-c", loop]
         seconds = seconds_of([command], Path(folder))
-    print(f"buildtool-number: ms_a_cell {1000 * seconds / arguments.cells}")
+    print(f"buildtool-measure: ms_a_cell {1000 * seconds / arguments.cells}")
 
 
 if __name__ == "__main__":

@@ -43,7 +43,7 @@ def main() -> None:
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         size = tools[arguments.tool](arguments.profile, Path(folder))
-    print(f"buildtool-number: megabytes {size / 1e6}")
+    print(f"buildtool-measure: megabytes {size / 1e6}")
 
 
 if __name__ == "__main__":

@@ -31,6 +31,6 @@ def timed(command: Sequence[str], folder: Path, env: Mapping[str, str]) -> str:
     """Run, and publish the time in place of the whole script's."""
     start, cpu = time.perf_counter(), _cpu_seconds()
     output = run(command, folder, env)
-    print(f"buildtool-number: seconds {time.perf_counter() - start}")
-    print(f"buildtool-number: cpu_seconds {_cpu_seconds() - cpu}")
+    print(f"buildtool-measure: seconds {time.perf_counter() - start}")
+    print(f"buildtool-measure: cpu_seconds {_cpu_seconds() - cpu}")
     return output

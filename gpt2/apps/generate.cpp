@@ -105,8 +105,8 @@ int generate(Program& program, const GenerateSettings& settings,
   const int skipped = count > 1;
   const double rate = count == 0 ? 0 : (count - skipped) / (times.back() - times[skipped]);
   std::fprintf(stderr,
-               "%s, %s\nbuildtool-number: load_seconds %.5f\n"
-               "buildtool-number: tokens_per_second %.2f\n",
+               "%s, %s\nbuildtool-measure: load_seconds %.5f\n"
+               "buildtool-measure: tokens_per_second %.2f\n",
                backend->device().c_str(), name_of(backend->precision()), load_seconds, rate);
   program.report.numbers("prompt_tokens", prompt);
   program.report.numbers("tokens", tokens);

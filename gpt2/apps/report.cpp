@@ -54,8 +54,12 @@ void Report::numbers(std::string_view key, const std::vector<std::int32_t>& valu
 std::string Report::json() const { return concat({"{", members_, "}"}); }
 
 void publish(std::string_view name, double value, double tolerance) {
-  const std::string limit = tolerance < 0 ? "" : concat({" abs=", format_number(tolerance, 6)});
+  const std::string limit = concat({" abs=", format_number(tolerance, 6)});
   std::puts(concat({"buildtool-number: ", name, " ", format_number(value, 9), limit}).c_str());
+}
+
+void publish_measure(std::string_view name, double value) {
+  std::puts(concat({"buildtool-measure: ", name, " ", format_number(value, 6)}).c_str());
 }
 
 }  // namespace gpt2

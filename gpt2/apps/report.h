@@ -26,8 +26,9 @@ class Report {
   std::string members_;
 };
 
-// Prints a `buildtool-number:` line. With a `tolerance`, builds are expected to agree within it;
-// without, the number is a measurement.
-void publish(std::string_view name, double value, double tolerance = -1);
+// Prints a result on which builds must agree within `tolerance`, for `buildtool compare`.
+void publish(std::string_view name, double value, double tolerance);
+// Prints a figure that varies from run to run, for `buildtool bench`.
+void publish_measure(std::string_view name, double value);
 
 }  // namespace gpt2

@@ -74,7 +74,7 @@ class TrainingRun {
       std::fflush(stdout);
     }
     const double rate = seconds_.empty() ? 0 : settings_.step_tokens / steady_seconds(seconds_);
-    publish("tokens_per_second", rate);
+    publish_measure("tokens_per_second", rate);
     report.number("ranks", place_.ranks);
     report.text("reduce", reducer_name());
     report.number("first_step", first + 1.0);

@@ -40,7 +40,7 @@ def main() -> None:
     print(json.dumps(ids[0, -arguments.count :].tolist()))
     # As in gpt2_cpp, without the first token, which also pays for the prompt.
     rate = (arguments.count - 1) / (clock.times[-1] - clock.times[1])
-    print(f"buildtool-number: tokens_per_second {rate:.1f}")
+    print(f"buildtool-measure: tokens_per_second {rate:.1f}")
 
 
 if __name__ == "__main__":

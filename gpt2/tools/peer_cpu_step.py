@@ -32,7 +32,7 @@ def main() -> None:
         seconds.append(time.perf_counter() - start)
     # As train_gpt2 does it.
     steady = statistics.median(seconds[min(3, len(seconds) // 2) :])
-    print(f"buildtool-number: tokens_per_second {arguments.batch * arguments.time / steady:.1f}")
+    print(f"buildtool-measure: tokens_per_second {arguments.batch * arguments.time / steady:.1f}")
 
 
 if __name__ == "__main__":

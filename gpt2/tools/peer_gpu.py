@@ -109,8 +109,8 @@ def main() -> None:
         parser.error("--batch, --time and --steps must be at least 1")
     if not torch.cuda.is_available():
         raise SystemExit("PyTorch sees no GPU. Install a CUDA build of it, and check nvidia-smi.")
-    print(f"buildtool-number: tokens_per_second {tokens_per_second(options):.0f}")
-    print(f"buildtool-number: allocated_bytes {torch.cuda.max_memory_allocated()}")
+    print(f"buildtool-measure: tokens_per_second {tokens_per_second(options):.0f}")
+    print(f"buildtool-measure: allocated_bytes {torch.cuda.max_memory_allocated()}")
 
 
 if __name__ == "__main__":

@@ -31,7 +31,7 @@ def main() -> None:
         parser.error(f"{path} is not a file")
     if not torch.cuda.is_available():
         raise SystemExit("PyTorch sees no GPU. Install a CUDA build of it, and check nvidia-smi.")
-    print(f"buildtool-number: load_seconds {load_seconds(path):.4f}")
+    print(f"buildtool-measure: load_seconds {load_seconds(path):.4f}")
 
 
 if __name__ == "__main__":

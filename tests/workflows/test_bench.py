@@ -25,7 +25,7 @@ if what == "large":
     held = b"x" * 300_000_000
 speed = pathlib.Path("speed").read_text() if os.path.exists("speed") else 100
 if what != "silent":
-    print("buildtool-number: speed", "nan" if what == "nan" else float(speed) * float(sys.argv[2]))
+    print("buildtool-measure: speed", "nan" if what == "nan" else float(speed) * float(sys.argv[2]))
 """
 
 

@@ -21,8 +21,8 @@ metric = "rate"
 peer = "half"
 repeats = 1
 warmup = 0
-programs.whole.command = ["sh", "-c", 'echo "buildtool-number: rate $0"', "{{size}}"]
-programs.half.command = ["sh", "-c", 'echo "buildtool-number: rate $(($0 / 2))"', "{{size}}"]
+programs.whole.command = ["sh", "-c", 'echo "buildtool-measure: rate $0"', "{{size}}"]
+programs.half.command = ["sh", "-c", 'echo "buildtool-measure: rate $(($0 / 2))"', "{{size}}"]
 """
 # Added to a copy of the page, since the page itself has no script.
 MEASURE = """<script>onload = () => {

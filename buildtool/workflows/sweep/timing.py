@@ -31,6 +31,8 @@ _PROFILERS = {
 _NO_MEMORY = re.compile(
     r"(?i)out of (?:\w+ )?memory|bad_alloc|MemoryError|not enough (?:\w+ )?memory"
 )
+# A number that varies from run to run, and so is none of `compare`'s business.
+_MEASURE = re.compile(r"^buildtool-measure: +(\S+) +(\S+) *$")
 _KILLED = 137
 _SKIP = 77
 _KEPT_LINES = 50
@@ -46,6 +48,7 @@ def profiler_words(name: str, env: Mapping[str, str]) -> list[str]:
 
 def _numbers_in(line: str, patterns: Mapping[str, str]) -> dict[str, float]:
     texts = {number.name: number.value for number in published_numbers(line)}
+    texts |= dict(_MEASURE.findall(line))
     texts |= {name: m[1] for name, pattern in patterns.items() if (m := re.search(pattern, line))}
     numbers = {}
     for name, text in texts.items():

@@ -87,7 +87,7 @@ int profile_main(int argc, char** argv) {
     const Measurement measured = measure(trainer, timeline_of(*backend), warm_up, settings.steps);
     print_table(measured, settings.steps, program.report);
     const double rate = 1.0 * settings.steps * settings.step_tokens / measured.seconds;
-    publish("tokens_per_second", rate);
+    publish_measure("tokens_per_second", rate);
     program.report.number("tokens_per_second", rate);
     return kExitOk;
   });
