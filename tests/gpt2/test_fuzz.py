@@ -61,5 +61,5 @@ def test_no_file_crashes_a_parser(project, train, tmp_path):
     limits = ("-seed=1", f"-max_total_time={seconds}", "-malloc_limit_mb=256", "-timeout=20")
     log = Command([fuzzer], tmp_path)(corpus, *limits, env={"GPT2_FUZZ_DIR": str(good)}).stderr
     runs = int(re.search(r"Done (\d+) runs", log)[1])
-    print(log.splitlines()[-2])
+    print(runs, "runs")
     assert runs > 1000

@@ -55,8 +55,6 @@ def test_each_compiler_and_platform(project, tmp_path, name):
     wanted = published_numbers(project("test", "--json").json)
     got = published_numbers(project("test", "--json", *flags).json)
     assert got["tiny.loss.10"]
-    for numbers in (wanted, got):
-        numbers.pop("tokens_per_second", None)
     assert got == wanted
 
     # A folder and a prompt that no code page holds.
