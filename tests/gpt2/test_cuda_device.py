@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -22,6 +23,8 @@ VARIANTS = {
     "fp32": ("PRECISION=FP32",),
     "bf16": ("PRECISION=BF16",),
     "fp16-no-openmp": ("PRECISION=FP16", "NO_OMP=1"),
+    # The driver compiles this for the card, so the oldest cards' code paths run on any.
+    "fp16-turing": ("PRECISION=FP16", "--set", "cuda.arch=75"),
     "bf16-cudnn": ("PRECISION=BF16", "USE_CUDNN=1"),
     "fp16-cudnn": ("PRECISION=FP16", "USE_CUDNN=1"),
 }
@@ -105,11 +108,17 @@ def test_the_smoke_suite_and_the_124m_shape_pass(on_gpu, seeded_124m, variant):
     print(checked.stdout)
 
 
-def under_sanitizer(tool):
-    """racecheck and synccheck object to the kernels of cuBLAS and cuDNN, so they see only ours."""
+def sanitized(on_gpu, tool, target, flags, arguments, **options):
+    """The output of a run under compute-sanitizer. synccheck would stop cuDNN's own kernels."""
     need("compute-sanitizer")
-    only = "--kernel-name kns=gpt2" if tool in ("racecheck", "synccheck") else ""
-    return "--under", f"compute-sanitizer --error-exitcode 9 --tool {tool} {only}"
+    only = "--kernel-name kns=gpt2" if tool == "synccheck" else ""
+    under = f"compute-sanitizer --print-limit 0 --tool {tool} {only}"
+    return on_gpu("run", target, *flags, "--under", under, "--", *arguments, **options).text
+
+
+def our_races(output):
+    """racecheck also reports inside cuBLAS and cuDNN, and crashes when told to leave them out."""
+    return re.findall(r"access at .*gpt2::.*", output)
 
 
 def plant(project, name, right, wrong):
@@ -121,16 +130,21 @@ def plant(project, name, right, wrong):
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck", "synccheck", "initcheck"])
 @pytest.mark.parametrize("variant", ["fp32", "bf16", "fp16-cudnn"])
 def test_compute_sanitizer_is_clean(on_gpu, variant, tool):
-    flags = (*VARIANTS[variant], *under_sanitizer(tool))
-    assert "SUMMARY: 0 " in on_gpu("run", "scenarios_gpt2cu", *flags, "--", "operations").text
-    assert "SUMMARY: 0 " in on_gpu("run", "test_gpt2cu", *flags, "--", *TINY).text
+    for target, arguments in (("scenarios_gpt2cu", ["operations"]), ("test_gpt2cu", TINY)):
+        output = sanitized(on_gpu, tool, target, VARIANTS[variant], arguments)
+        print(*re.findall("=========.*", output), sep="\n")
+        assert "checks passed" in output
+        if tool == "racecheck":
+            assert "RACECHECK SUMMARY" in output
+            assert our_races(output) == []
+        else:
+            assert "ERROR SUMMARY: 0 errors" in output
 
 
 def test_compute_sanitizer_sees_a_planted_race(on_gpu, gpt2):
     plant(gpt2, "reduce.cuh", "__syncthreads();\n  if (threadIdx.y == 0)", "if (threadIdx.y == 0)")
-    flags = under_sanitizer("racecheck")
-    checked = on_gpu("run", "test_gpt2cu", *flags, "--", *TINY, cwd=gpt2, status=None)
-    assert "Race reported" in checked.text
+    output = sanitized(on_gpu, "racecheck", "test_gpt2cu", (), TINY, cwd=gpt2, status=None)
+    assert our_races(output), output
 
 
 @pytest.mark.parametrize("fault", FAULTS)
