@@ -103,9 +103,10 @@ def test_the_smoke_suite_and_the_124m_shape_pass(on_gpu, seeded_124m, variant):
     result = on_gpu("test", *VARIANTS[variant], "--require-gpu", "--json").json
     assert (result["failed"], result["skipped"]) == (0, 0)
     arguments = ("-e", seeded_124m, "--reference", seeded_124m)
-    checked = on_gpu("run", "test_gpt2cu", *VARIANTS[variant], "--", *arguments)
-    assert "loss of step 10" in checked.stdout
-    print(checked.stdout)
+    for flag in (("-r", 0), ("-r", 2), ("-w", 0), ("-b", 32)):
+        checked = on_gpu("run", "test_gpt2cu", *VARIANTS[variant], "--", *arguments, *flag)
+        assert "loss of step 10" in checked.stdout
+        print(*flag, checked.stdout)
 
 
 def sanitized(on_gpu, tool, target, flags, arguments, **options):
