@@ -48,7 +48,7 @@ END
 install_python() {
   local python=$drive/python
   micromamba create --yes --quiet --prefix "$python" --channel conda-forge --platform win-64 \
-    python=3.12 pip vcomp14
+    python=3.12 pip ucrt vcomp14
   # Pure Python packages are laid out for Linux.
   if [[ -d $python/lib/python3.12/site-packages ]]; then
     cp -a "$python/lib/python3.12/site-packages/." "$python/Lib/site-packages/"
@@ -62,6 +62,9 @@ mend_wine_8() {
   rm -f "$drive/python/DLLs/_wmi.pyd"
   # Wine's own OpenMP library loses iterations of a loop with a dynamic schedule.
   cp --remove-destination "$drive/python/vcomp140.dll" "$system32"
+  # With Wine's own C library, NMake cannot read CMake's UTF-8 makefiles.
+  cp --remove-destination "$drive/python/ucrtbase.dll" "$system32"
+  "$lab/run" reg add 'HKCU\Software\Wine\AppDefaults\nmake.exe\DllOverrides' /v ucrtbase /d native
   # Extensions written in Rust need this function.
   [[ -e $system32/bcryptprimitives.dll ]] ||
     x86_64-w64-mingw32-gcc-posix -shared -x c - -lbcrypt -o "$system32/bcryptprimitives.dll" << 'END'
