@@ -72,7 +72,15 @@ function(gpt2_core_group folder)
   set_source_files_properties(${ARGN} PROPERTIES UNITY_GROUP ${folder})
 endfunction()
 
-gpt2_core_group(base dtype.cpp math.cpp system.cpp text.cpp)
+# Every 16-bit value that is loaded or summed over ranks passes here, so its loops are vectorised.
+target_sources(gpt2_core PRIVATE base/dtype.cpp)
+set_source_files_properties(base/dtype.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+if(NOT MSVC)
+  set_source_files_properties(base/dtype.cpp PROPERTIES
+    COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>;$<$<CXX_COMPILER_ID:GNU>:-fno-trapping-math>")
+endif()
+
+gpt2_core_group(base math.cpp system.cpp text.cpp)
 gpt2_core_group(model
   activations.cpp arena.cpp backward.cpp config.cpp forward.cpp generator.cpp host_reducer.cpp
   parameters.cpp ranks.cpp schedule.cpp stored_model.cpp trainer.cpp)

@@ -23,8 +23,9 @@ std::uint32_t shift_to_nearest_even(std::uint32_t bits, int shift) {
 }
 
 std::uint16_t to_bf16(float value) {
-  if (value != value) return 0x7fc0;
-  return static_cast<std::uint16_t>(shift_to_nearest_even(bit_cast<std::uint32_t>(value), 16));
+  const auto bits = bit_cast<std::uint32_t>(value);
+  const bool is_nan = (bits & 0x7fffffffu) > 0x7f800000u;
+  return static_cast<std::uint16_t>(is_nan ? 0x7fc0u : shift_to_nearest_even(bits, 16));
 }
 
 std::uint16_t to_fp16(float value) {
