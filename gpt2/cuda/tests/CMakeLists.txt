@@ -11,7 +11,7 @@ function(gpt2_add_gpu_tests suffix backend)
   foreach(flag "-r;0" "-r;2" "-w;0" "-b;32")
     string(REPLACE ";" "" name "${flag}")
     gpt2_add_test(test_${suffix}.tiny${name} LABELS smoke gpu
-      COMMAND test_${suffix} -e "${GPT2_TINY_DIR}" ${flag})
+      COMMAND test_${suffix} --name tiny -e "${GPT2_TINY_DIR}" ${flag})
   endforeach()
 
   gpt2_add_test(train_${suffix}.tiny LABELS smoke gpu
