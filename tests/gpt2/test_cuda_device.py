@@ -99,9 +99,11 @@ def seeded_124m(shared_store):
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
-def test_the_smoke_suite_and_the_124m_shape_pass(on_gpu, seeded_124m, variant):
+def test_the_smoke_suite_and_the_124m_shape_pass(on_gpu, buildtool, seeded_124m, variant):
     result = on_gpu("test", *VARIANTS[variant], "--require-gpu", "--json").json
     assert (result["failed"], result["skipped"]) == (0, 0)
+    on_cpu = buildtool("test", "--profile", "linux-cpu", "--json").json
+    print(buildtool("compare", on_cpu["results"], result["results"]).lines[-1])
     arguments = ("-e", seeded_124m, "--reference", seeded_124m)
     for flag in (("-r", 0), ("-r", 2), ("-w", 0), ("-b", 32)):
         checked = on_gpu("run", "test_gpt2cu", *VARIANTS[variant], "--", *arguments, *flag)
