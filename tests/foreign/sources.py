@@ -33,8 +33,9 @@ def from_debian(folder, release, name, sha256, *, patched=False):
         "Cache": "lists/partial",
     }
     apt = [need("apt-get"), "-qq", *(f"-oDir::{k}={folder / v}" for k, v in places.items())]
-    for command in (["update"], ["source", "--download-only", "--tar-only", name]):
-        subprocess.run([*apt, *command], cwd=folder, check=True)
+    subprocess.run([*apt, "update"], check=True)
+    for only in ["--tar-only", *(["--diff-only"] if patched else [])]:
+        subprocess.run([*apt, "source", "--download-only", only, name], cwd=folder, check=True)
     source = _unpacked(folder, "*.orig.tar.?z", sha256)
     if patched:
         shutil.unpack_archive(next(folder.glob("*.debian.tar.xz")), source)
