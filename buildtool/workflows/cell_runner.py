@@ -24,6 +24,8 @@ from buildtool.workflows.test import TestRun, test_held
 
 # Few projects keep more compilers than this busy, so a larger budget goes to several cells.
 _JOBS_A_CELL = 8
+# One cell tests while another compiles, and OpenMP's threads would spin while they wait for a core.
+_SHARING_CORES = {"OMP_WAIT_POLICY": "passive"}
 _SHOWN_LINES = 40
 _POLL_SECONDS = 0.1
 
@@ -94,7 +96,10 @@ class CellRunner:
             raise _CancelledError
 
     def _build_and_test(self, cell: PlannedCell) -> CellResult:
-        session = cell.session._replace(request=replace(cell.session.request, jobs=self._jobs))
+        session = cell.session._replace(
+            request=replace(cell.session.request, jobs=self._jobs),
+            env={**_SHARING_CORES, **cell.session.env},
+        )
         with holding(session.folder, session.reporter):
             session.folder.results(cell.suite).unlink(missing_ok=True)
             self._go_on()
