@@ -41,12 +41,12 @@ RANKED = ("--set", "mpi=true", "--set", "nccl=true")
 RANDOM_124M = ("-e", "d12", "-i", "random", "-j", "random", "-v", 0, "-s", 0)
 
 
-def made_once(folder, make):
-    """A folder that all workers of the run share."""
-    with locked(folder.with_suffix(".lock"), folder.name, Reporter()):
-        if not folder.exists():
-            make(folder)
-    return folder
+def made_once(path, make):
+    """A file or folder that all workers of the run share."""
+    with locked(path.with_suffix(".lock"), path.name, Reporter()):
+        if not path.exists():
+            make(path)
+    return path
 
 
 def copy_project(folder):
@@ -64,6 +64,16 @@ def on_gpu(buildtool, shared_store):
     return lambda command, *rest, **options: buildtool(
         command, "--profile", "linux-cuda", *rest, **options
     )
+
+
+@pytest.fixture
+def on_cpu(on_gpu, buildtool, shared_store):
+    """The smoke suite's results on the CPU, in a copy that no other worker's run replaces."""
+
+    def make(copy):
+        shutil.copy(buildtool("test", "--profile", "linux-cpu", "--json").json["results"], copy)
+
+    return made_once(shared_store.with_name("cpu-results.json"), make)
 
 
 @pytest.fixture
@@ -99,11 +109,10 @@ def seeded_124m(shared_store):
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
-def test_the_smoke_suite_and_the_124m_shape_pass(on_gpu, buildtool, seeded_124m, variant):
+def test_the_smoke_suite_and_the_124m_shape_pass(on_gpu, on_cpu, buildtool, seeded_124m, variant):
     result = on_gpu("test", *VARIANTS[variant], "--require-gpu", "--json").json
     assert (result["failed"], result["skipped"]) == (0, 0)
-    on_cpu = buildtool("test", "--profile", "linux-cpu", "--json").json
-    print(buildtool("compare", on_cpu["results"], result["results"]).lines[-1])
+    print(buildtool("compare", on_cpu, result["results"]).lines[-1])
     arguments = ("-e", seeded_124m, "--reference", seeded_124m)
     for flag in (("-r", 0), ("-r", 2), ("-w", 0), ("-b", 32)):
         checked = on_gpu("run", "test_gpt2cu", *VARIANTS[variant], "--", *arguments, *flag)
