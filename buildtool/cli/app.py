@@ -13,9 +13,11 @@ from typing import Annotated
 import typer
 
 from buildtool import __version__
+from buildtool.errors import EXIT_USAGE
 
 # Each module in this folder is a command.
 _COMMANDS = Path(__file__).with_name("commands")
+_OWN_FLAGS = ("-h", "--help", "--version")
 _FIRST_IN_HELP = ("build", "test", "run", "profiles", "show", "doctor", "fetch", "clean")
 
 
@@ -76,5 +78,11 @@ def main() -> None:
     end = arguments.index("--") if "--" in arguments else len(arguments)
     # Loading only the command that was named keeps an unchanged build quick.
     names = command_names()
+    named = next((word for word in arguments[:end] if word in names), None)
+    if named and arguments[0].startswith("-") and arguments[0] not in _OWN_FLAGS:
+        print(
+            f"error: flags go after the command\n  write `buildtool {named} ...`", file=sys.stderr
+        )
+        sys.exit(EXIT_USAGE)
     app = make_app(arguments[:1] if arguments and arguments[0] in names else names)
     app(args=arguments[:end], prog_name="buildtool", obj=arguments[end + 1 :])

@@ -19,6 +19,8 @@ from buildtool.host import system
 from buildtool.record.package import PackedTest
 from buildtool.record.stamp import Stamp
 
+# The command of a test that could not be packed.
+LEFT_BEHIND = ["{cmake}"]
 _EMULATOR = "{emulator}"
 _DRIVERS = "{package}/tests/build/"
 
@@ -96,7 +98,7 @@ class _Mover:
             properties["WORKING_DIRECTORY"] = self._working_directory(cwd, words)
         except _NeedsAllSourcesError:
             kept = {"LABELS": _literal(properties.get("LABELS", "")), "DISABLED": "ON"}
-            return PackedTest(described["name"], ["{cmake}"], kept)
+            return PackedTest(described["name"], LEFT_BEHIND, kept)
         # A tool of this machine, such as Python, is looked for on the other's PATH.
         command[:1] = [
             os.path.basename(word) if os.path.isabs(word) else word for word in command[:1]

@@ -74,15 +74,19 @@ def _install(session: Session, stamp: Stamp, root: Path) -> None:
             runs = target.kind == "executable" or target.artifact.endswith(".dll")
             (place := root / ("bin" if runs else "lib")).mkdir(exist_ok=True)
             shutil.copy(target.artifact, place)
-    if not any(path.is_file() for path in root.rglob("*")):
-        raise UsageError(
-            f"{session.project.root}: the project installs nothing",
-            "add install(TARGETS ...) to its CMakeLists.txt",
-        )
     for name in filter(lambda name: (root / name).exists(), _OWN_FILES):
         raise UsageError(
             f"the project installs {name}, which is a package's own", "install it under share/"
         )
+
+
+def _check_content(session: Session, is_tests_enough: bool) -> None:
+    """For a project that installs nothing. Its tests can still travel to a machine with a GPU."""
+    cause = f"{session.project.root}: the project installs nothing"
+    cure = "add install(TARGETS ...) to its CMakeLists.txt"
+    if not is_tests_enough:
+        raise UsageError(cause, cure)
+    session.reporter.warn(f"{cause}, so the package has only its tests; {cure}")
 
 
 def _sdk_dirs(stamp: Stamp) -> list[Path]:
@@ -145,7 +149,7 @@ def _smoke_test(session: Session, stamp: Stamp, path: Path) -> list[TestResult]:
             session.reporter,
             emulator=stamp.emulator,
         )
-    tests = judge(tests, stamp.absent_libraries, require_gpu=False)
+    tests = judge(tests, stamp.absent_libraries, session.env, require_gpu=False)
     if failed := [test for test in tests if test.status == "failed"]:
         names = ", ".join(test.name for test in failed)
         raise StepError(
@@ -195,8 +199,11 @@ def package_held(
     remove_tree(stage)
     try:
         _install(session, stamp, root)
+        is_empty = not any(path.is_file() for path in root.rglob("*"))
         with session.reporter.task("packing"):
             description, of_system = _fill(session, stamp, root, tools, everything)
+            if is_empty:
+                _check_content(session, bool(description.tests) and not prefix)
             archive.write_archive(root, packed)
         runs = smoke_test and not session.request.compile_only
         tests = _smoke_test(session, stamp, packed) if runs else []

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from buildtool.config.manifest import DEFAULT_SUITE
 from buildtool.drivers import ctest
-from buildtool.drivers.packed_tests import write_test_file
+from buildtool.drivers.packed_tests import LEFT_BEHIND, write_test_file
 from buildtool.drivers.step import Step
 from buildtool.errors import MissingError, UsageError, suggestion
 from buildtool.files import remove_tree, write_if_changed
@@ -72,7 +72,10 @@ def run_suite(
     step = Step(
         "testing the package", [*command, *ctest_arguments], {**env, **chosen.env}, package.log
     )
-    return ctest.run_tests(step, report, reporter)
+    left = {test.name for test in described.tests if list(test.command) == LEFT_BEHIND}
+    why = "not packed: it needs the source folder; give it a command that names its files"
+    tests = ctest.run_tests(step, report, reporter)
+    return [test._replace(reason=why) if test.name in left else test for test in tests]
 
 
 def _check(path: Path, described: Description, suite: str) -> None:
@@ -133,7 +136,7 @@ def test_package(
             ctest_arguments=ctest_arguments,
         )
         _check_libraries(path, described, tests)
-        tests = judge(tests, DRIVER_LIBRARIES, require_gpu)
+        tests = judge(tests, DRIVER_LIBRARIES, env, require_gpu)
         results = BuildFolder(package.place).results(suite)
         write_results(results, suite, BuildFolder(package.root).build_info, tests, env)
     if junit is not None:

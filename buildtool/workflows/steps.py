@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,10 +27,22 @@ def explaining(session: Session, cwd: Path | None = None) -> Iterator[None]:
         raise explain(session, error, cwd or session.folder.path) from None
 
 
+def _with_full_paths(output: str, cwd: Path) -> str:
+    """Through ccache, compilers name sources from the build folder, where the user is not."""
+
+    def full(match: re.Match[str]) -> str:
+        path = os.path.normpath(cwd / match[2])
+        return match[1] + path if os.path.isfile(path) else match[0]
+
+    return re.sub(r"(?m)(^|from )(\.\.[/\\][^:(\n]+)(?=[:(])", full, output)
+
+
 def run_checked(session: Session, step: Step) -> str:
     """The output of a step that must succeed."""
     with explaining(session, step.cwd):
         outcome = run_step(step, session.reporter)
+        output = _with_full_paths(outcome.output, step.cwd or session.folder.path)
+        outcome = outcome._replace(output=output)
         if not outcome.ok:
             raise step.failure(outcome)
     return outcome.output

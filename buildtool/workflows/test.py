@@ -126,7 +126,7 @@ def test_held(
     folder = session.folder
     chosen = session.project.manifest.suite(suite)
     tests = _run_ctest(session, stamp, chosen, timeout, ctest_arguments)
-    tests = judge(tests, stamp.absent_libraries, require_gpu)
+    tests = judge(tests, stamp.absent_libraries, session.env, require_gpu)
     if any(test.status == "failed" for test in tests):
         from buildtool.workflows.failure import explain_test
 

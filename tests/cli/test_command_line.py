@@ -86,3 +86,7 @@ def test_a_terminal_gets_a_progress_bar_and_a_log_gets_plain_lines(hello, buildt
     assert running.returncode == 0
     assert "\u2501".encode() in shown
     assert b"built " in shown
+
+
+def test_a_flag_before_the_command_is_told_where_to_go(buildtool):
+    assert "go after the command" in buildtool("--profile", "linux-cpu", "build", status=2).stderr

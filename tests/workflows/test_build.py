@@ -82,6 +82,7 @@ def test_a_compile_error_reaches_the_user_with_the_log(hello, buildtool):
     append(hello / "hello.cpp", "#error planted")
     result = buildtool("build", "--json", status=1)
     assert "planted" in result.stderr
+    assert str(hello / "hello.cpp") in result.stderr
     assert result.json["error"]["exit_code"] == 1
     with open(result.json["error"]["log"], encoding="utf-8") as log:
         assert "planted" in log.read()

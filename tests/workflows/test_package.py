@@ -107,3 +107,16 @@ def test_an_archive_stays_inside_its_folder(tmp_path, name, link):
     with pytest.raises(UsageError, match="points outside"):
         archive.unpack(tmp_path / "a.tar", tmp_path / "deep/into")
     assert not list(tmp_path.rglob("x"))
+
+
+def test_a_project_that_installs_nothing_can_still_send_its_tests(hello, buildtool, tmp_path):
+    lists = hello / "CMakeLists.txt"
+    whole = "add_test(NAME lists COMMAND ${CMAKE_COMMAND} -E echo ${PROJECT_SOURCE_DIR})"
+    lists.write_text(lists.read_text().replace("install(TARGETS hello)", whole))
+    assert "installs nothing" in buildtool("package", "--prefix", tmp_path / "p", status=2).stderr
+    made = buildtool("package", "--json")
+    assert "has only its tests" in made.stderr
+    shutil.rmtree(hello / "build")
+    said = buildtool("test", "--package", made.json["archive"], cwd=tmp_path).stdout
+    assert "1 passed, 0 failed, 1 skipped" in said
+    assert "not packed: it needs the source folder" in said

@@ -2,7 +2,7 @@ import json
 from pathlib import Path
 from xml.etree import ElementTree
 
-from tests.support.tools import append, posix_only
+from tests.support.tools import append, fake_gpus, linux_only, posix_only, script
 
 
 def test_a_pass_is_recorded_with_its_numbers(sums, buildtool):
@@ -46,3 +46,12 @@ def test_wrong_usage_is_refused_before_building(hello, buildtool):
     buildtool("test", "--timeout", "nan", status=2)
     assert "no GPU" in buildtool("test", "--require-gpu", status=3).stderr
     assert not list(hello.glob("build/*-cpu"))
+
+
+@linux_only
+def test_cudas_words_for_no_device_are_a_skip_only_without_a_gpu(hello, buildtool, tmp_path):
+    script(hello / "gpu.sh", "echo 'CUDA driver version is insufficient for CUDA runtime'; exit 1")
+    append(hello / "CMakeLists.txt", "add_test(gpu ${PROJECT_SOURCE_DIR}/gpu.sh)")
+    assert "needs a GPU, and there is none" in buildtool("test").stdout
+    a_gpu = fake_gpus(tmp_path / "bin", buildtool.env, "9.0")
+    assert buildtool("test", "--profile", "linux-cpu", "--json", env=a_gpu, status=1).json["failed"]

@@ -30,6 +30,6 @@ def command(
     elif check:
         call.console.say(f"{path} is missing or out of date: run `buildtool ci {result.path.stem}`")
     else:
-        call.console.say(f"wrote {path}, with {len(result.cells)} cells")
+        call.console.say(f"wrote {path}; cells: {len(result.cells)}")
     call.console.result(result)
     return EXIT_FAILED if check and not result.up_to_date else 0

@@ -85,6 +85,7 @@ def command(
     verdicts = {name: finding.verdict for name, finding in result.verdicts.items()}
     _report(call.console, result)
     summary = _counted(list(verdicts.values())) or "no numbers"
-    call.console.say(f"{'agree' if agrees else 'do not agree'}: {summary}")
+    verdict = ("agree" if agrees else "do not agree") + " under --exact" * exact
+    call.console.say(f"{verdict}: {summary}")
     call.console.result({"agree": agrees, "numbers": verdicts} | result._asdict())
     return 0 if agrees else EXIT_FAILED

@@ -58,7 +58,7 @@ def _numbers_in(line: str, patterns: Mapping[str, str]) -> dict[str, float]:
 
 
 def _outcome(
-    sweep: Sweep, cost: Cost, last_lines: Sequence[str], value: float | None
+    sweep: Sweep, cost: Cost, last_lines: Sequence[str], numbers: Mapping[str, float]
 ) -> tuple[str, str]:
     last_words = next((line.strip()[:300] for line in reversed(last_lines) if line.strip()), "")
     if cost.timed_out:
@@ -71,8 +71,9 @@ def _outcome(
         if complaint := next(filter(_NO_MEMORY.search, last_lines), None):
             return bench.OUT_OF_MEMORY, complaint.strip()[:300]
         return bench.FAILED, f"exit status {cost.status}: {last_words}".removesuffix(": ")
-    if value is None:
-        return bench.FAILED, f"it printed no finite number for {sweep.metric}"
+    if sweep.metric not in numbers:
+        others = ", ".join(numbers)[:200]
+        return bench.FAILED, f"it printed no finite number for {sweep.metric}; it has {others}"
     return bench.OK, ""
 
 
@@ -114,13 +115,12 @@ class Timer:
             cost = measure(argv, on_line, self._root, {**request.env, **ready.env}, sweep.timeout)
         numbers = {SECONDS: cost.seconds} | numbers
         numbers = {name: number for name, number in numbers.items() if math.isfinite(number)}
-        value = numbers.get(sweep.metric)
-        status, reason = _outcome(sweep, cost, last_lines, value)
+        status, reason = _outcome(sweep, cost, last_lines, numbers)
         return Run(
             warmup=turn < sweep.warmup,
             status=status,
             reason=reason,
-            value=value if status == bench.OK else None,
+            value=numbers[sweep.metric] if status == bench.OK else None,
             seconds=cost.seconds,
             peak_bytes=cost.peak_bytes,
             peak_gpu_bytes=usage.peak_bytes,
