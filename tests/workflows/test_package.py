@@ -64,9 +64,9 @@ def test_a_test_that_needs_all_sources_is_skipped_and_they_stay_home(sums, build
     buildtool("test", "--package", made["archive"], "--require-gpu", status=1)
 
 
-def test_a_project_that_installs_nothing_is_told_so(hello, buildtool):
+def test_a_project_with_nothing_to_install_or_test_is_told_so(hello, buildtool):
     lists = hello / "CMakeLists.txt"
-    lists.write_text(lists.read_text().replace("install(TARGETS hello)", ""))
+    lists.write_text(lists.read_text().partition("enable_testing")[0])
     assert "install(TARGETS" in buildtool("package", status=2).stderr
 
 
