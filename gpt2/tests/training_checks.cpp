@@ -15,6 +15,7 @@ namespace {
 
 constexpr Config kSmallShape{12, 131, 2, 2, 32};
 constexpr int kSmallBatch = 4, kSmallTime = 9, kSmallSteps = 4;
+constexpr float kSmallRate = 3e-3f;
 constexpr const char* kRunFolder = "run \xc3\xa9\xe6\x97\xa5";  // not ASCII, on purpose
 
 TrainerOptions small_options(bool master_weights = true, int recompute = 0, int accumulation = 1) {
@@ -28,7 +29,7 @@ StepResult next_step(Trainer& trainer) {
   for (int i = 0; i < options.accumulation; ++i) {
     batches.push_back(tokens.batch(trainer.progress().steps * options.accumulation + i));
   }
-  return trainer.step(batches, 3e-3f);
+  return trainer.step(batches, kSmallRate);
 }
 
 // The last loss, then the weights.
@@ -50,6 +51,7 @@ class TrainingChecks {
     expect("a second run gives the same bits", same_bits(trained(small_options()), result));
     check_recomputation(result);
     check_accumulation();
+    check_weight_decay();
     check_resumption(true);
     check_resumption(false);
     if (backend_.precision() == DType::fp16) check_loss_scaling();
@@ -86,6 +88,17 @@ class TrainingChecks {
                   download_floats(backend_, whole.gradients()));
     verdicts_.check("accumulation keeps the gradients", gradients.relative_norm(),
                     limits_.gradient);
+  }
+
+  // Too slight to show in a few losses. A position that no batch reaches moves by decay alone.
+  void check_weight_decay() {
+    Trainer trainer(backend_, model_, small_options());
+    const Tensor positions = Parameters(trainer.layout(), trainer.exact_weights()).position_table;
+    const double before = download_floats(backend_, positions).back();
+    next_step(trainer);
+    const double lost = 1 - download_floats(backend_, positions).back() / before;
+    const double wanted = kSmallRate * trainer.options().weight_decay;
+    verdicts_.check("an unused weight decays", std::abs(lost / wanted - 1), 1e-2);
   }
 
   Checkpoint save_first_step(Trainer& trainer) {
