@@ -61,8 +61,9 @@ class BenchCell(NamedTuple):
 
     @property
     def spread(self) -> float | None:
-        """The range of the repeats, as a fraction of their median."""
-        if not self.median or self.minimum is None or self.maximum is None:
+        """The range of the repeats, as a fraction of their median. One run has none."""
+        is_repeated = sum(not run.warmup for run in self.runs) > 1
+        if not is_repeated or not self.median or self.minimum is None or self.maximum is None:
             return None
         return (self.maximum - self.minimum) / abs(self.median)
 

@@ -63,5 +63,5 @@ def test_the_page_shows_true_bars_and_users_text_as_text(buildtool, tmp_path, ow
     assert [width / seen["bars"][0] for width in seen["bars"]] == pytest.approx(
         [1, 0.5, 4, 2], rel=0.01
     )
-    assert seen["rows"][1][:5] == ["whole", "10", "10", "0.0%", "2.00x"]
+    assert seen["rows"][1][:4] == ["whole", "10", "10", "2.00x"]
     assert seen["rows"][3][1] == HOSTILE
