@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import importlib.util
 import re
 import sys
 from collections.abc import Iterator, Mapping
+from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,7 +34,8 @@ def _wheel_folders() -> Iterator[Path]:
     import sysconfig
 
     # The wheel's `cmake` command is a Python script that takes ten times as long as the binary.
-    spec = importlib.util.find_spec("cmake")
+    # Only sys.path is searched: under pip, `import cmake` finds the project's own cmake/ folder.
+    spec = PathFinder.find_spec("cmake")
     if spec and spec.origin:
         yield Path(spec.origin).parent / "data" / "bin"
     yield Path(sysconfig.get_path("scripts"))
