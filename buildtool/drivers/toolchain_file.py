@@ -90,6 +90,12 @@ def _compilers(toolchain: Toolchain) -> Iterator[str]:
         yield _set("CMAKE_CXX_COMPILER", toolchain.cxx)
     if gcc := toolchain.sdk and toolchain.sdk.gcc:
         yield f'set(CMAKE_AR {quoted(gcc.ar)} CACHE FILEPATH "")'
+        # Unlike a distribution's, this ar writes times and owners unless it is given D.
+        for language in ("C", "CXX", "CUDA"):
+            rule = f"CMAKE_{language}_ARCHIVE"
+            yield f'set({rule}_CREATE "<CMAKE_AR> qcD <TARGET> <LINK_FLAGS> <OBJECTS>")'
+            yield f'set({rule}_APPEND "<CMAKE_AR> qD <TARGET> <LINK_FLAGS> <OBJECTS>")'
+            yield f'set({rule}_FINISH "<CMAKE_RANLIB> -D <TARGET>")'
         yield f'set(CMAKE_RANLIB {quoted(gcc.ranlib)} CACHE FILEPATH "")'
     if toolchain.launcher:
         # CMake reads paths from its trial compiles' output, and a hit replays another build's.

@@ -60,6 +60,8 @@ mend_wine_8() {
   local system32=$drive/windows/system32
   # The query behind platform.system() aborts, and Python does without it.
   rm -f "$drive/python/DLLs/_wmi.pyd"
+  # So does this function, through which pip copies the wheel that it built.
+  sed -i 's/hasattr(_winapi, "CopyFile2")/False/' "$drive/python/Lib/shutil.py"
   # Wine's own OpenMP library loses iterations of a loop with a dynamic schedule.
   cp --remove-destination "$drive/python/vcomp140.dll" "$system32"
   # With Wine's own C library, NMake cannot read CMake's UTF-8 makefiles.
