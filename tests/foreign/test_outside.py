@@ -55,7 +55,8 @@ def test_ggml_with_a_fetched_cuda(buildtool, tmp_path):
     source = from_pypi(tmp_path, "ggml-python", "0.0.45", GGML) / "vendor/ggml"
     flags = ("--profile", "linux-cuda", "sdk.source=fetch", "cuda.arch=75-real", "-C", source)
     defines = ("-DGGML_CUDA=ON", "-DGGML_CUDA_FA=OFF", "-DGGML_BUILD_EXAMPLES=OFF")
-    result = buildtool("test", *flags, *defines, "--json", status=None, timeout=3 * 3600)
+    result = buildtool("test", *flags, *defines, "--json", timeout=3 * 3600)
     assert b"libcublas.so.13" in Path(result.json["artifacts"]["ggml-cuda"]).read_bytes()
-    # Each of its tests links the driver, so without one all are skipped.
-    assert result.returncode in (0, 3) and result.json["passed"] + result.json["skipped"] >= 20
+    # The other 11 link the driver, so without one they are skipped.
+    assert result.json["passed"] >= 10
+    assert result.json["passed"] + result.json["skipped"] == 21
