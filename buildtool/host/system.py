@@ -20,6 +20,16 @@ if sys.platform == "win32" and "WINECONFIGDIR" in os.environ:
     vars(_winapi).pop("CopyFile2", None)
 
 
+def tools_can_print(path: Path) -> bool:
+    """On Windows they print in a legacy code page, with `?` for each letter that it lacks."""
+    try:
+        for codec in ("mbcs", "oem") if OS == "windows" else ():
+            str(path).encode(codec)
+    except UnicodeEncodeError:
+        return False
+    return True
+
+
 def architecture() -> str:
     """The processor: `x86_64`, `aarch64` or whatever else the system calls it."""
     if sys.platform == "win32":

@@ -76,6 +76,17 @@ def _unknown(stamp: Stamp, targets: Sequence[str]) -> list[str]:
     return [name for name in targets if name not in (*stamp.targets, *cmake.STANDARD_TARGETS)]
 
 
+def _drop_unreadable_dependencies(session: Session) -> None:
+    """Ninja learns of headers from cl.exe's output, and stops at a name with `?` in it."""
+    record = session.folder.path / ".ninja_deps"
+    if not system.tools_can_print(session.source) and record.is_file():
+        record.unlink()
+        session.reporter.note(
+            f"rebuilding everything: cl.exe cannot name the headers in {session.source}; "
+            "move the project to an ASCII path for quick rebuilds"
+        )
+
+
 def _with_cmake(session: Session, stamp: Stamp, targets: Sequence[str], compiles: bool) -> Stamp:
     folder = session.folder
     if session.copies:
@@ -88,6 +99,7 @@ def _with_cmake(session: Session, stamp: Stamp, targets: Sequence[str], compiles
     for name in _unknown(stamp, targets):
         raise UsageError(f"there is no target '{name}'", suggestion(name, stamp.targets))
     if compiles:
+        _drop_unreadable_dependencies(session)
         command = partial(cmake.build_command, stamp.cmake, folder, stamp.config, targets=targets)
         for line in run_build(session, stamp, command).splitlines():
             if line and not is_progress(line) and not line.startswith(_CHATTER):

@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import signal
 from pathlib import Path
 
@@ -84,6 +85,8 @@ def test_the_peer_and_the_peak_memory_are_reported(buildtool, sweep):
     )
     small, large, peer, _ = buildtool("bench", "--json").json["cells"]
     assert (small["against_peer"], peer["against_peer"]) == (2, None)
+    if "WINECONFIGDIR" in os.environ:
+        pytest.skip("Wine forgets the memory of a process that has ended")
     assert small["peak_bytes"] < 200e6 < 300e6 < large["peak_bytes"]
 
 
