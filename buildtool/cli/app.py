@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import importlib
 import io
 import signal
@@ -62,6 +64,9 @@ def make_app(names: Sequence[str]) -> typer.Typer:
 
 
 def _prepare_process() -> None:
+    # Most objects are modules' and last to the end, so searching them for garbage is wasted time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace", line_buffering=True)
