@@ -18,7 +18,7 @@ from pathlib import Path
 from buildtool.progress import Reporter
 
 _POLL_SECONDS = 0.05
-_BUSY = (errno.EAGAIN, errno.EACCES, errno.EDEADLK)
+_BUSY = (errno.EAGAIN, errno.EACCES)
 
 
 def _try_lock(descriptor: int) -> bool:
@@ -32,7 +32,8 @@ def _try_lock(descriptor: int) -> bool:
 
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except OSError as error:
-        if error.errno not in _BUSY:
+        # With these arguments Windows can fail in no other way, and Wine gives no error number.
+        if sys.platform != "win32" and error.errno not in _BUSY:
             raise
         return False
     return True
