@@ -51,10 +51,12 @@ def test_cudnn_attention_in_fp32_is_refused(gpt2, buildtool):
 @pytest.mark.extended
 def test_the_fp32_programs_build_beside_cudnn(gpt2, buildtool):
     variables = ("PRECISION=FP32", "USE_CUDNN=1", "NO_OMP=1")
-    built = buildtool("build", *strict("linux-cuda", 80), *variables, "--compile-only", "--json")
-    artifacts = built.json["artifacts"]
+    command = ("build", *strict("linux-cuda", 80), *variables, "--compile-only", "--json")
+    assert "name the targets" in buildtool(*command, status=2).stderr
+    built = buildtool(*command, *FP32_PROGRAMS).json
+    artifacts = built["artifacts"]
     assert artifacts.keys() >= FP32_PROGRAMS
-    assert not artifacts.keys() & PRECISION_PROGRAMS
+    assert not set(built["targets"]) & PRECISION_PROGRAMS
     assert not needed_libraries(artifacts["gpt2_cpp"]) & {"libcudnn", "libgomp"}
 
 
