@@ -34,9 +34,9 @@ def _stat(pid: int) -> list[bytes]:
     return _read(pid, "stat").rpartition(b") ")[2].split()
 
 
-def _bytes_of(status: bytes, field: bytes) -> int:
-    words = status.partition(field)[2].split(None, 1)
-    return int(words[0]) * 1024 if words else 0
+def _number_in(status: bytes, field: bytes, base: int = 10) -> int:
+    words = status.partition(b"\n" + field + b":")[2].split(None, 1)
+    return int(words[0], base) if words else 0
 
 
 def read_process(pid: int) -> Process | None:
@@ -50,11 +50,26 @@ def read_process(pid: int) -> Process | None:
             argv=os.fsdecode(_read(pid, "cmdline")).split("\0")[:-1],
             started=int(stat[19]) / os.sysconf("SC_CLK_TCK"),
             cpu_ticks=sum(map(int, stat[11:15])),
-            resident_bytes=_bytes_of(status, b"\nVmRSS:"),
-            peak_bytes=_bytes_of(status, b"\nVmHWM:"),
+            resident_bytes=_number_in(status, b"VmRSS") * 1024,
+            peak_bytes=_number_in(status, b"VmHWM") * 1024,
         )
     except (OSError, ValueError, IndexError):
         return None
+
+
+def group_at_terminal(pid: int) -> int | None:
+    """Return a process's group, or None if it has no terminal or has ended."""
+    with suppress(OSError, ValueError):
+        group, _, terminal = map(int, _stat(pid)[2:5])
+        return group if terminal else None
+    return None
+
+
+def ignores_signal(pid: int, number: int) -> bool:
+    try:
+        return bool(_number_in(_read(pid, "status"), b"SigIgn", 16) >> (number - 1) & 1)
+    except OSError:
+        return False
 
 
 def folder_of(pid: int) -> str | None:

@@ -10,7 +10,8 @@ import os
 import re
 import signal
 from collections.abc import Mapping
-from pathlib import Path
+
+from buildtool.host.processes import group_at_terminal, ignores_signal
 
 _OF_A_STEP = (
     r"SLURM_(?:STEP_?ID|STEP_(?!GPUS)\w+|PROCID|LOCALID|GTIDS|TASK_PID|PTY_\w+|CPU_BIND\w*|PMI\w+)"
@@ -33,24 +34,20 @@ def without_step(env: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in env.items() if not re.fullmatch(_OF_A_STEP, name)}
 
 
-def _is_shell(pid: str) -> bool:
+def _is_shell(pid: int) -> bool:
     """Say whether a task is a shell at a terminal, and not something that every rank runs.
 
     The variables cannot tell, since an srun from the shell passes them on. But only such a shell
     ignores SIGTTOU and gives its commands process groups of their own, as tmux's shells do too.
     """
-    try:
-        stat, status = (Path("/proc", pid, name).read_bytes() for name in ("stat", "status"))
-    except OSError:
-        return False
-    group, _, terminal = map(int, stat.rpartition(b") ")[2].split()[2:5])
-    ignored = re.search(rb"SigIgn:\s*(\w+)", status)
-    controls_jobs = bool(ignored and int(ignored[1], 16) >> (signal.SIGTTOU - 1) & 1)
-    return terminal != 0 and (controls_jobs or group != os.getpgrp())
+    group = group_at_terminal(pid)
+    return group is not None and (ignores_signal(pid, signal.SIGTTOU) or group != os.getpgrp())
 
 
 def outside_shells_step(env: Mapping[str, str]) -> dict[str, str]:
     """In a shell from `srun --pty`, keep the job's variables and remove those of the step."""
     pid = env.get("SLURM_TASK_PID", "")
     may_be_shell = "SLURM_PTY_PORT" in env and pid.isdecimal() and env.keys().isdisjoint(_OF_MPIRUN)
-    return without_step(env) | {_OVERLAP: "1"} if may_be_shell and _is_shell(pid) else dict(env)
+    if may_be_shell and _is_shell(int(pid)):
+        return without_step(env) | {_OVERLAP: "1"}
+    return dict(env)

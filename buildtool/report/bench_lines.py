@@ -74,9 +74,7 @@ def _places(values: set[str]) -> tuple[dict[str, float], bool]:
 def _ticks(amounts: Sequence[float]) -> list[float]:
     """Return round numbers that span zero and all the amounts."""
     low, high = min([0, *amounts]), max([0, *amounts])
-    rough = high / 5 - low / 5 if high - low > 1e-300 else 1
-    power = 10.0 ** math.floor(math.log10(rough))
-    step = next((power * factor for factor in (1, 2, 5) if power * factor >= rough), power * 10)
+    step = svg.round_step(high / 5 - low / 5 if high - low > 1e-300 else 1)
     first = math.floor(low / step)
     return [step * count for count in range(first, max(first + 1, math.ceil(high / step)) + 1)]
 

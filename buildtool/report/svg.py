@@ -1,8 +1,9 @@
-"""What a sweep's charts share: the frame, the colours and safe text."""
+"""What charts share: the frame, the colours, round ticks and safe text."""
 
 from __future__ import annotations
 
 import html
+import math
 import re
 from collections.abc import Iterable
 
@@ -20,6 +21,12 @@ def escape(text: str) -> str:
 
 def shortened(label: str, longest: int) -> str:
     return label if len(label) <= longest else f"{label[: longest - 1]}\u2026"
+
+
+def round_step(least: float) -> float:
+    """Return the first of 1, 2 or 5 times a power of ten that is at least `least`."""
+    power = 10.0 ** math.floor(math.log10(least))
+    return next((power * factor for factor in (1, 2, 5) if power * factor >= least), power * 10)
 
 
 def text(x: float, y: float, content: str, style: str = "") -> str:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from buildtool.record.timings import TimedStep, Timings
 from buildtool.redact import redact
 from buildtool.report import timings_table
-from buildtool.report.svg import escape
+from buildtool.report.svg import escape, round_step
 from buildtool.report.timings_table import memory, remark, seconds
 
 _MOST_TICKS = 6
@@ -58,8 +58,7 @@ def _table(name: str, title: str, steps: Iterable[TimedStep]) -> Iterator[str]:
 
 def _ticks(length: float) -> Iterator[str]:
     """Mark round times. The last tenth has no room for a label."""
-    power = 10.0 ** math.floor(math.log10(length / _MOST_TICKS))
-    gap = next(power * n for n in (1, 2, 5, 10) if power * n * _MOST_TICKS >= length)
+    gap = round_step(length / _MOST_TICKS)
     for number in range(math.floor(0.85 * length / gap) + 1):
         yield f'<span style="left:{number * gap / length:.3%}">{number * gap:g} s</span>'
 

@@ -7,7 +7,6 @@ import os
 import re
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
-from email.parser import BytesHeaderParser
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +25,7 @@ from buildtool.wheels.pip import Runner
 from buildtool.wheels.relocating import DRIVER
 from buildtool.wheels.store import BuiltWheel, WorkFolder
 from buildtool.wheels.undoing import undone_on_failure, uninterrupted
+from buildtool.wheels.unpacked import packed_metadata
 
 _OVERRIDES_THE_SYSTEM = "PIP_BREAK_SYSTEM_PACKAGES"
 _LACKS_DRIVER = re.compile(
@@ -60,8 +60,7 @@ def _extras_of(wheel: BuiltWheel, extras: Sequence[str]) -> list[str]:
     extra than `a-b`.
     """
     with zipfile.ZipFile(wheel.path) as archive:
-        (name,) = (n for n in archive.namelist() if re.fullmatch(r"[^/]+-info/METADATA", n))
-        offered = BytesHeaderParser().parsebytes(archive.read(name)).get_all("Provides-Extra", [])
+        offered = packed_metadata(archive).get_all("Provides-Extra", [])
     if unknown := [extra for extra in extras if normalized(extra) not in map(normalized, offered)]:
         raise UsageError(
             f"{wheel.name} {wheel.version} has no extra named {unknown[0]}",

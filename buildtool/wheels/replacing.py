@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import filecmp
 import os
-import re
 import shutil
 import tempfile
 import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
-from email.parser import BytesHeaderParser
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +19,7 @@ from buildtool.errors import UsageError
 from buildtool.extraction import DAMAGE
 from buildtool.host.wheels import normalized
 from buildtool.wheels.store import BuiltWheel
+from buildtool.wheels.unpacked import packed_metadata
 
 
 class ReplacedWheel(NamedTuple):
@@ -47,8 +46,7 @@ def _binaries_in(archive: zipfile.ZipFile) -> Iterator[Binary]:
 def _describe(path: Path, name: str) -> ReplacedWheel | None:
     """Describe a wheel of the package `name`, or return None for any other archive."""
     with zipfile.ZipFile(path) as archive:
-        found = [n for n in archive.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", n)]
-        metadata = BytesHeaderParser().parsebytes(archive.read(found[0]) if found else b"")
+        metadata = packed_metadata(archive)
         if normalized(str(metadata["Name"] or "")) != normalized(name):
             return None
         binaries = list(_binaries_in(archive))

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 import sys
+import zipfile
 from collections.abc import Sequence
 from email.message import Message
-from email.parser import HeaderParser
+from email.parser import BytesHeaderParser, HeaderParser
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -16,6 +17,12 @@ from buildtool.binaries.model import Binary
 from buildtool.binaries.read import read_binary
 from buildtool.errors import BuildtoolError
 from buildtool.files import write_atomic
+
+
+def packed_metadata(archive: zipfile.ZipFile) -> Message:
+    """Read a wheel's METADATA without unpacking it. That of any other archive is empty."""
+    found = [n for n in archive.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", n)]
+    return BytesHeaderParser().parsebytes(archive.read(found[0]) if found else b"")
 
 
 def _wheel_tool(*arguments: str | Path) -> None:
