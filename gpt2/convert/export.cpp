@@ -64,6 +64,29 @@ bool has_other_hf_tokenizer(const std::string& folder, const FileContents& flat_
   }
 }
 
+// Whether `folder` has a tokenizer in which some id stands for other text.
+bool has_other_vocabulary(const std::string& folder, const Tokenizer& tokenizer) {
+  try {
+    const std::optional<Tokenizer> there = find_tokenizer(folder);
+    if (!there) return false;
+    if (there->size() != tokenizer.size()) return true;
+    for (std::int32_t id = 0; id < tokenizer.size(); ++id) {
+      if (there->decode(id) != tokenizer.decode(id)) return true;
+    }
+    return false;
+  } catch (const InputError&) {
+    return true;
+  }
+}
+
+// Whether `folder` has a model in llm.c's format that writing the file `name` leaves in place.
+bool keeps_flat_model(const std::string& folder, const std::string& name) {
+  for (const std::string& other : names_in(folder, "gpt2_124M*.bin")) {
+    if (other != name && !ends_with(other, "_debug_state.bin")) return true;
+  }
+  return false;
+}
+
 int export_model(Program& program, const ExportSettings& settings,
                  const std::vector<std::string>& words) {
   if (words.empty()) reject({"name a model, such as a run's folder. --help shows the usage."});
@@ -92,8 +115,10 @@ int export_model(Program& program, const ExportSettings& settings,
   require_source_stays_whole(model, path, type);
   const bool replaces_hf_tokenizer =
       tokenizer && (!for_llm_c || has_other_hf_tokenizer(settings.output, small_files));
-  if (for_llm_c && replaces_hf_tokenizer &&
-      !names_in(settings.output, "model*.safetensors").empty()) {
+  const bool keeps_hf_model = for_llm_c && !names_in(settings.output, "model*.safetensors").empty();
+  if ((keeps_hf_model && replaces_hf_tokenizer) ||
+      (tokenizer && keeps_flat_model(settings.output, name) &&
+       has_other_vocabulary(settings.output, *tokenizer))) {
     reject(
         {settings.output, ": holds a model with another tokenizer. Give --output another folder."});
   }

@@ -1,6 +1,7 @@
 #include "gpt2/io/model_file.h"
 
 #include <algorithm>
+#include <cstdio>
 
 #include "gpt2/io/checkpoint.h"
 #include "gpt2/io/flat_model.h"
@@ -15,6 +16,16 @@ namespace {
 bool is_like_a_hub_name(const std::string& name) {
   return !starts_with(name, "/") && name.find_first_of(".\\: ") == name.npos &&
          name.find('/') == name.rfind('/');
+}
+
+// A run's models come last in a folder once all their states are gone.
+void note_passed_over_steps(const std::string& folder, const std::string& chosen) {
+  const std::vector<int> steps = steps_in(folder, StepFile::model);
+  if (steps.empty()) return;
+  if (const std::string newest = checkpoint_model_path(folder, steps.back()); newest != chosen) {
+    std::fprintf(stderr, "note: using %s. To use the model that was trained there, name %s.\n",
+                 chosen.c_str(), newest.c_str());
+  }
 }
 
 }  // namespace
@@ -57,6 +68,7 @@ NamedModel open_model(const std::string& name, std::uint64_t seed) {
             name, " --local-dir FOLDER`."});
   }
   const std::string path = is_folder(name) ? model_in_folder(name) : name;
+  if (is_folder(name)) note_passed_over_steps(name, path);
   const auto file = std::make_shared<const InputFile>(path);
   return {has_magic(*file, kModelMagic) ? open_flat_model(file) : open_hf_model(file), path};
 }

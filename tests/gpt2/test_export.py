@@ -123,6 +123,25 @@ def test_a_model_with_no_tokenizer_does_not_inherit_one(export, tiny, format_):
     command(tiny, "--tokenizer", "out")
 
 
+@pytest.mark.parametrize("second", [(), ("--format", "llm.c", "--precision", "fp32")])
+def test_a_flat_model_keeps_its_tokenizer(export, tiny, tmp_path, second):
+    export(tiny, "--output", "out", "--format", "llm.c")
+    before = contents(tmp_path / "out")
+    vocabulary = json.loads((tiny / "vocab.json").read_bytes())
+    vocabulary["a"], vocabulary["b"] = vocabulary["b"], vocabulary["a"]
+    (tiny / "vocab.json").write_text(json.dumps(vocabulary))
+    assert "another tokenizer" in export.refusal(tiny, "--output", "out", *second)
+    assert contents(tmp_path / "out") == before
+    export(TINY, "--output", "out", *second)
+
+
+def test_a_trained_model_that_is_passed_over_is_named(export, train, tiny):
+    train("-e", tiny, "-i", "random", "-b", 2, "-t", 8, "-s", 0, "-x", 2, "-o", tiny)
+    assert "note: using" not in export(tiny, "--output", "out").stderr
+    (tiny / "state_00000002.bin").unlink()
+    assert f"name {tiny / 'model_00000002.bin'}" in export(tiny, "--output", "out").stderr
+
+
 def test_llm_cs_tokenizer_is_not_hidden_by_an_earlier_one(export, tiny, tmp_path):
     in_tokenizer_config(tiny)
     for_llm_c = export.given("--format", "llm.c", "--output")
