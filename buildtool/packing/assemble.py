@@ -21,6 +21,7 @@ from buildtool.host import system
 from buildtool.host.visual_studio import redistributable_dirs
 from buildtool.packing.bundle import Sources, add_loaded_names, bundle, replace_stubs
 from buildtool.packing.failure import explain_failure
+from buildtool.packing.run_paths import lead_into_package
 from buildtool.packing.unpacked import run_packed_suite, unpack
 from buildtool.pipeline.outcome import AfterBuild, Build, BuildResult
 from buildtool.pipeline.portability import warn_if_tuned_for_this_machine
@@ -31,11 +32,12 @@ from buildtool.record.package import NAME, Description, write_description
 from buildtool.record.results import TestResult
 from buildtool.record.stamp import Stamp
 from buildtool.redact import holds_secret
-from buildtool.sdk.runtime import parts_loaded_by, runtime_wheels
+from buildtool.sdk.runtime import parts_loaded_by
 from buildtool.testing.listing import secrets_of_tests, test_directory
 from buildtool.testing.programs import packed_suites, targets_of_tests
 from buildtool.testing.verdicts import judge, with_ordered_output
 from buildtool.toolchain.cross import why_nothing_runs
+from buildtool.toolchain.plan import wheels_to_require
 
 _REQUIREMENTS = "requirements.txt"
 _OWN_FILES = (NAME, archive.CHECKSUMS, _REQUIREMENTS, "build-info.json", "tests")
@@ -135,14 +137,11 @@ def _fill(
     build_program = session.system.tests(session, stamp).target_command[:1]
     tests = pack_tests(described, sources, session.folder.path, stamp, root, build_program)
     platform = tools["target_platform"]
-    left = bundle(
-        root,
-        root / ("bin" if platform.startswith("windows") else "lib"),
-        _sources(session, stamp, tools),
-        everything=everything,
-    )
+    libraries = root / ("bin" if platform.startswith("windows") else "lib")
+    left = bundle(root, libraries, _sources(session, stamp, tools), everything=everything)
+    lead_into_package(root, libraries, _sdk_dirs(stamp), session.env)
     parts, release = parts_loaded_by(left.nvidia), tools["cuda_version"] or ""
-    wheels = runtime_wheels(parts, platform, release, session.project.root, session.env)
+    wheels = wheels_to_require(session.wanted(), parts, release) if parts else []
     required = [wheel.requirement for wheel in wheels]
     description = Description(
         root.name, session.profile.name, platform, left.nvidia, required, suites, tests

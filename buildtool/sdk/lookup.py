@@ -65,6 +65,8 @@ def wheels_of(finder: AddressFinder, name: str) -> list[Found]:
         for file, address in files.items()
         if (match := re.fullmatch(rf"(?i){spelling}-([^-]+)-.+\.whl", file))
     ]
+    if not found and finder.offline:
+        raise MissingError(f"--offline forbids looking up {name}", "run `buildtool lock` online")
     if not found:
         is_absent = any("does not list it" in line or " 404" in line for line in problems)
         raise (NotFoundError if is_absent else MissingError)(

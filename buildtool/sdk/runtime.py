@@ -15,6 +15,7 @@ from buildtool.host.toolkits import find_toolkits
 from buildtool.host.wheels import installed_wheels
 from buildtool.sdk import catalog
 from buildtool.sdk.model import Needs, PlannedPart
+from buildtool.sdk.pins import Pin
 from buildtool.sdk.resolve import resolve
 from buildtool.sdk.store import SdkStore
 
@@ -62,9 +63,17 @@ def _wheel(part: PlannedPart, major: str) -> RuntimeWheel:
 
 
 def runtime_wheels(
-    parts: Collection[str], platform: str, release: str, root: Path, env: Mapping[str, str]
+    parts: Collection[str],
+    platform: str,
+    release: str,
+    root: Path,
+    env: Mapping[str, str],
+    own: tuple[Pin, ...],
 ) -> list[RuntimeWheel]:
-    """The pinned wheel of each of these parts that has libraries. `root` has the lock."""
+    """The pinned wheel of each of these parts that has libraries.
+
+    `root` has the lock, and `own` are the project's parts, which replace ours of the same name.
+    """
     known = catalog.parts()
     wanted = [n for n in parts if n == "cudart" or (known[n].stubs and not known[n].in_driver)]
     major = release.partition(".")[0]
@@ -73,7 +82,7 @@ def runtime_wheels(
         release = next((each for each in fetchable if each.startswith(f"{major}.")), "")
     if not wanted or not release:
         return []
-    plan = resolve(Needs(platform, tuple(wanted), release, "fetch", True, root), env)
+    plan = resolve(Needs(platform, tuple(wanted), release, "fetch", True, root, own=own), env)
     # CUDA 12's runtime is fetched from conda-forge, but has a wheel too.
     published = (
         p for p in plan.parts if p.name == "cudart" or any(k.is_wheel for k in p.packages[:1])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple, cast
 
@@ -21,7 +21,9 @@ from buildtool.host.toolkits import find_toolkits
 from buildtool.host.tools import Tool
 from buildtool.sdk import own_parts
 from buildtool.sdk.model import Needs, SdkPlan, Source
+from buildtool.sdk.pins import Pin
 from buildtool.sdk.resolve import resolve
+from buildtool.sdk.runtime import RuntimeWheel, runtime_wheels
 from buildtool.toolchain import cross, msvc, parts, pytorch
 from buildtool.toolchain.architectures import choose_architectures, uncompilable_ptx
 from buildtool.toolchain.ccache import choose_ccache, sharing_notes
@@ -135,30 +137,39 @@ def _compiler_and_cuda(
     return cuda._replace(warnings=(*cuda.warnings, *warnings)), compiler
 
 
+def _own_pins(wanted: Wanted, release: str) -> list[tuple[Pin, str]]:
+    platform, major = cross.target_platform(wanted.settings), release.partition(".")[0]
+    root = wanted.project.root
+    env = uv.in_project(wanted.env, root)
+    return [
+        own_parts.pin_for_build(part, platform, major, root, env, wanted.offline)
+        for part in parts.own_parts_in_force(wanted.settings, wanted.project.manifest)
+    ]
+
+
+def wheels_to_require(wanted: Wanted, names: Collection[str], release: str) -> list[RuntimeWheel]:
+    """Return the wheels with these parts' libraries, in the versions that the project pins."""
+    platform, root = cross.target_platform(wanted.settings), wanted.project.root
+    own = tuple(pin for pin, _ in _own_pins(wanted, release))
+    return runtime_wheels(names, platform, release, root, wanted.env, own)
+
+
 def _plan_sdk(
     wanted: Wanted, names: list[str], cuda: CudaChoice | None
 ) -> tuple[SdkPlan | None, list[str]]:
     """Return the SDK's plan, and a note for each of the project's own parts that is not locked."""
-    settings, root = wanted.settings, wanted.project.root
-    platform, major = (
-        cross.target_platform(settings),
-        cuda.toolkit.release.partition(".")[0] if cuda else "",
-    )
-    env = uv.in_project(wanted.env, root)
-    own = [
-        own_parts.pin_for_build(part, platform, major, root, env, wanted.offline)
-        for part in parts.own_parts_in_force(settings, wanted.project.manifest)
-    ]
+    settings = wanted.settings
+    own = _own_pins(wanted, cuda.toolkit.release if cuda else "")
     if not (names or cuda or own):
         return None, []
     defers = cuda and wanted.defers_default_parts and settings["parts"].origin == DEFAULT
     needs = Needs(
-        platform=platform,
+        platform=cross.target_platform(settings),
         parts=tuple(dict.fromkeys(names)),
         cuda=(cuda.toolkit.installed or cuda.toolkit.release) if cuda else None,
         source=cast(Source, settings.text("sdk.source")),
         compile_only=wanted.compile_only,
-        project_root=root,
+        project_root=wanted.project.root,
         everything=True,
         deferred=settings.words("parts") if defers else (),
         own=tuple(pin for pin, _ in own),

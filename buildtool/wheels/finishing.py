@@ -15,9 +15,10 @@ from buildtool.errors import BuildtoolError
 from buildtool.host import system
 from buildtool.host.tools import version_text
 from buildtool.sdk import catalog
-from buildtool.sdk.runtime import part_of, runtime_wheels
+from buildtool.sdk.runtime import part_of
 from buildtool.toolchain.architectures import number
 from buildtool.toolchain.assemble import Toolchain
+from buildtool.toolchain.plan import wheels_to_require
 from buildtool.wheels import manylinux
 from buildtool.wheels.building import Build
 from buildtool.wheels.relocating import DRIVER, Libraries, drop_link_stubs, relocate
@@ -86,8 +87,7 @@ def _libraries(build: Build, toolchain: Toolchain) -> Libraries:
     wheels = []
     if plan.cuda and plan.sdk and not uses_toolkit:
         parts = [part.name for part in plan.sdk.all_parts if part.name in catalog.parts()]
-        release, root = plan.cuda.toolkit.release, build.package.root
-        wheels = runtime_wheels(parts, plan.sdk.platform, release, root, plan.wanted.env)
+        wheels = wheels_to_require(plan.wanted, parts, plan.cuda.toolkit.release)
     return Libraries(
         nvidia=wheels,
         always=settings.words("parts") if settings["parts"].origin != DEFAULT else (),

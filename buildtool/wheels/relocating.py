@@ -11,13 +11,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from buildtool import process
 from buildtool.binaries.model import Binary
 from buildtool.binaries.read import read_binary
-from buildtool.errors import BuildtoolError, MissingError
+from buildtool.drivers.patchelf import patchelf
 from buildtool.files import sha256_of, write_atomic
 from buildtool.host import system
-from buildtool.host.tools import find_tool
 from buildtool.record.layout import STATE_NAME
 from buildtool.sdk.runtime import RuntimeWheel, part_of, parts_loaded_by
 from buildtool.wheels.unpacked import UnpackedWheel
@@ -67,15 +65,6 @@ def drop_link_stubs(wheel: UnpackedWheel, link_dirs: Sequence[Path]) -> None:
             linked = (each for folder in link_dirs for each in folder.glob(f"{path.name[:6]}*"))
             if any(each.is_file() and filecmp.cmp(each, path, shallow=False) for each in linked):
                 path.unlink()
-
-
-def _patchelf(env: Mapping[str, str], *arguments: str | Path) -> None:
-    tool = find_tool("patchelf", env)
-    if tool is None:
-        raise MissingError("patchelf was not found", "install it: python -m pip install patchelf")
-    outcome = process.capture([tool.path, *arguments], timeout=3600)
-    if not outcome.ok:
-        raise BuildtoolError(f"patchelf cannot change {Path(arguments[-1]).name}: {outcome.gist}")
 
 
 def _bundle(
@@ -163,16 +152,16 @@ class _Linux(NamedTuple):
                 continue
             path.chmod(path.stat().st_mode | 0o600)
             if path.name in old_names:
-                _patchelf(self.env, "--set-soname", path.name, path)
+                patchelf(self.env, "--set-soname", path.name, path)
             for name in sorted(renamed.keys() & set(binary.needed)):
-                _patchelf(self.env, "--replace-needed", name, renamed[name], path)
+                patchelf(self.env, "--replace-needed", name, renamed[name], path)
             paths = self._run_paths(path, binary, own)
             if tuple(paths) != binary.run_paths and binary.needed + binary.run_paths:
                 # An RPATH comes before LD_LIBRARY_PATH, which may lead to another toolkit.
                 # Setting one also wipes the old text, which removing it would leave in the file.
-                _patchelf(self.env, "--force-rpath", "--set-rpath", ":".join(paths), path)
+                patchelf(self.env, "--force-rpath", "--set-rpath", ":".join(paths), path)
                 if not paths:
-                    _patchelf(self.env, "--remove-rpath", path)
+                    patchelf(self.env, "--remove-rpath", path)
 
 
 def _find_dlls(wheel: UnpackedWheel, nvidia: Sequence[RuntimeWheel], has_copies: bool) -> None:

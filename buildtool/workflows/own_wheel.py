@@ -23,11 +23,12 @@ from buildtool.progress import Reporter
 from buildtool.record.build_info import write_build_info
 from buildtool.record.installation import INFO_NAME, PROGRAMS_IN_WHEEL
 from buildtool.record.layout import BuildFolder
-from buildtool.sdk.runtime import RuntimeWheel, parts_loaded_by, runtime_wheels
+from buildtool.sdk import catalog
+from buildtool.sdk.runtime import RuntimeWheel, parts_loaded_by
 from buildtool.toolchain.assemble import Toolchain
 from buildtool.toolchain.compiler import NoCompilerError
 from buildtool.toolchain.jobs import choose_jobs
-from buildtool.toolchain.plan import Plan, Wanted, make_plan
+from buildtool.toolchain.plan import Plan, Wanted, make_plan, wheels_to_require
 from buildtool.toolchain.variables import INSTALL_VARIABLES, Changes
 
 NO_PROGRAMS = "none"
@@ -104,10 +105,8 @@ def _nvidia_libraries(plan: Plan) -> tuple[list[RuntimeWheel], list[str]]:
     wanted, toolkit = plan.wanted, plan.cuda.toolkit
     if toolkit.installed and wanted.settings.text("sdk.source") == "system":
         return [], list(map(str, toolkit.installed.library_dirs))
-    parts = [part.name for part in plan.sdk.parts]
-    wheels = runtime_wheels(
-        parts, plan.sdk.platform, toolkit.release, wanted.project.root, wanted.env
-    )
+    parts = [part.name for part in plan.sdk.parts if part.name in catalog.parts()]
+    wheels = wheels_to_require(wanted, parts, toolkit.release)
     endings = ("bin", "bin/x86_64") if system.LIBRARIES_BESIDE_PROGRAMS else ("lib",)
     folders = (f"../../{wheel.folder}/{ending}" for wheel in wheels for ending in endings)
     return wheels, list(dict.fromkeys(folders))

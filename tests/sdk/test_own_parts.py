@@ -2,13 +2,18 @@
 
 import hashlib
 import json
+import subprocess
 
 import pytest
 import zstandard
 
+from buildtool.binaries.read import read_binary
 from buildtool.host import system
+from buildtool.pipeline.request import Request
+from buildtool.pipeline.resolve import open_session
 from buildtool.sdk import catalog
 from buildtool.sdk.pins import LOCK_NAME
+from buildtool.toolchain.plan import wheels_to_require
 from tests.sdk.mirror import conda_package, tarred, zipped
 from tests.sdk.test_compile_only import compile_c
 from tests.support.tools import need
@@ -86,6 +91,29 @@ def test_a_part_builds_runs_and_is_locked(mirror, files, buildtool, publish):
     assert set(secret) <= {"buildtool.toml"}
 
 
+@pytest.mark.parametrize("tags", ["--enable-new-dtags", "--disable-new-dtags"])
+def test_a_packed_program_loads_the_library_that_was_packed(mirror, files, buildtool, tags):
+    makefile = mirror.project / "Makefile"
+    makefile.write_text(makefile.read_text().replace("-lanswer", f"-lanswer -Wl,{tags}"))
+    define(mirror, publish_wheel(mirror, files(1)))
+    prefix = mirror.project.with_name("prefix")
+    buildtool("package", "--prefix", prefix)
+    define(mirror, publish_wheel(mirror, files(2), "2.0"))
+    assert buildtool("run", "app").stdout == "2"
+    assert subprocess.check_output([prefix / "bin/app"], env={}) == b"1"
+    binary = read_binary(prefix / "bin/app")
+    assert binary.run_paths == ("$ORIGIN/../lib",)
+    assert binary.inherits_run_paths == (tags == "--disable-new-dtags")
+
+
+def test_a_package_requires_the_wheel_that_replaces_a_built_in_part(mirror, files, buildtool):
+    keys = publish_wheel(mirror, files(), "13.7")
+    (mirror.project / "buildtool.toml").write_text(f"version = 1\n[parts.nvjpeg]\n{keys}\n")
+    wanted = open_session(Request(directory=mirror.project, env=buildtool.env)).wanted()
+    (wheel,) = wheels_to_require(wanted, ["nvjpeg"], "13.0")
+    assert wheel.requirement == "the-answer==13.7"
+
+
 def test_the_manifest_overrules_a_stale_lock_and_a_removed_part_leaves_it(mirror, files, buildtool):
     define(mirror, publish_wheel(mirror, files(1)))
     publish_wheel(mirror, files(1), tag="win_amd64")
@@ -139,6 +167,12 @@ def test_a_bad_part_is_named(mirror, buildtool, keys, status, said):
     publish_wheel(mirror, {"__init__.py": ""})
     define(mirror, keys)
     assert said in buildtool("build", status=status).stderr
+
+
+@pytest.mark.parametrize("publish", [publish_wheel, publish_conda])
+def test_offline_is_named_as_what_keeps_a_new_part_away(mirror, files, buildtool, publish):
+    define(mirror, publish(mirror, files()))
+    assert "--offline forbids" in buildtool("build", "--offline", status=3).stderr
 
 
 def test_a_part_for_cuda_or_another_platform_is_left_alone(mirror, buildtool):
