@@ -25,6 +25,8 @@ _COMPILER_INPUT = re.compile(
     r"(?i)[^.]+|.+\.(h|hh|hpp|hxx|cuh|inc|inl|ipp|tcc|def|c|cc|cpp|cxx|cu|f|f90|pyx|pxd"
     r"|o|obj|a|lib|so[.0-9]*|dll|cmake|pc|mk)"
 )
+_INCLUDE = re.compile(rb'#[ \t]*include[ \t]*["<]([^">\n\0]{1,255})')
+_INCLUDER = re.compile(r"(?i).+\.(h|hh|hpp|hxx|cuh|inc|inl|ipp|tcc|c|cc|cpp|cxx|cu)")
 _OF_THE_SYSTEM = ("usr", "lib", "lib64", "bin", "etc", "dev", "proc", "sys", "run", "var/run")
 _MOST_FILES = 200_000
 
@@ -38,6 +40,27 @@ def variables_read_below(sources: Path) -> set[str]:
             if _BUILD_FILE.fullmatch(path.relative_to(sources).as_posix()) and path.is_file():
                 names.update(_READS.findall(path.read_bytes()))
     return {name.decode() for name in names}
+
+
+def _included_by(path: str) -> list[str]:
+    try:
+        found = _INCLUDE.findall(Path(path).read_bytes()) if os.path.isfile(path) else []
+    except OSError:
+        return []
+    return [name.decode("utf-8", "replace") for name in found]
+
+
+def headers_elsewhere(sources: Path) -> list[str]:
+    """Name the headers that sources include by full paths, and those that these include in turn."""
+    files = (os.path.join(folder, n) for folder, _, names in os.walk(sources) for n in names)
+    included = (name for file in files if _INCLUDER.fullmatch(file) for name in _included_by(file))
+    waiting = [name for name in included if os.path.isabs(name)]
+    headers: set[str] = set()
+    for path in waiting:
+        if os.path.isfile(path) and (real := os.path.realpath(path)) not in headers:
+            headers.add(real)
+            waiting += [os.path.join(os.path.dirname(path), name) for name in _included_by(path)]
+    return sorted(headers)
 
 
 def _paths_in(text: str) -> Iterator[Path]:

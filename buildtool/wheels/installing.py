@@ -165,7 +165,7 @@ def _import(wheel: BuiltWheel, python: Interpreter, runner: Runner, work: WorkFo
     if missing := re.search(r"No module named '(\w+)'", error.cause):
         cure = f"it needs {missing[1]} without saying so: install that with pip, and try again"
     elif "undefined symbol" in error.cause:
-        cure = "a library here is not of the version that it was written for"
+        cure = "a source or library was left out of its link, or a library has another version"
     cause = f"{error.cause}\n  the environment is as it was before"
     raise StepError(cause, cure, output=error.output, log=error.log)
 

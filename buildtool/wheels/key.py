@@ -12,7 +12,7 @@ from buildtool.host.hardware import describe_machine
 from buildtool.host.wheels import normalized
 from buildtool.toolchain.jobs import JOB_VARIABLES
 from buildtool.wheels.building import Build
-from buildtool.wheels.inputs import state_of_named_paths, variables_read_below
+from buildtool.wheels.inputs import headers_elsewhere, state_of_named_paths, variables_read_below
 
 # Compilers and backends read these, whether or not the package's own files name them.
 _READ_BY_TOOLS = re.compile(
@@ -63,6 +63,7 @@ def wheel_key(build: Build, digest_of_sources: str) -> str:
     given = {n: value for n, value in switches.variables.items() if n not in _WITHOUT_EFFECT}
     variables, flags = _variables(build), dict(plan.inherited.honoured)
     texts = [build.package.text, *given.values(), *variables.values(), *flags.values()]
+    texts += headers_elsewhere(build.work.sources)
     parts = (
         (__version__, [sha256_of(path) for path in sorted(Path(__file__).parent.glob("*.*"))]),
         (digest_of_sources, list(map(str, build.package.build_requires))),

@@ -71,7 +71,9 @@ def make_wheel(request: Request, asked: Asked, python: Interpreter, options: Opt
 
         key = wheel_key(build, sources.digest)
         if not options.rebuild and (wheel := store.find_wheel(key, request.env)):
-            request.reporter.note(f"{package.name} was built before in the same way: reusing it")
+            request.reporter.note(
+                f"{package.name} was built before in the same way: reusing it (--rebuild does not)"
+            )
         else:
             built, toolchain = build_wheel(build, runner)
             wheel = store.keep_wheel(key, finish(build, built, toolchain), request.env)

@@ -207,6 +207,18 @@ def test_a_wheel_is_not_reused_after_a_change_outside_its_folder(tmp_path, build
         assert environment.says("import demo; print(demo.x)") == value
 
 
+def test_a_header_that_a_source_names_by_its_full_path_counts(tmp_path, buildtool, environment):
+    write_package(tmp_path / "demo", "cc -E -P value.c -o out/demo.py")
+    outer = write_files(tmp_path / "headers", {"outer.h": '#include "inner.h"'}) / "outer.h"
+    write_files(tmp_path / "demo", {"value.c": f'#include "{outer}"\nx = VALUE'})
+    for value, cached in (("1", False), ("22", False), ("22", True)):
+        if not cached:
+            outer.with_name("inner.h").write_text(f"#define VALUE {value}")
+        result = buildtool("install", "./demo", *CPU, "--python", environment.folder, "--json")
+        assert result.json["packages"][0]["cached"] == cached
+        assert environment.says("import demo; print(demo.x)") == value
+
+
 def test_an_extra_may_be_spelt_with_an_underscore(tmp_path, buildtool, environment, no_index):
     requires = ['helper; extra == "very-fast"\nProvides-Extra: very-fast']
     write_package(tmp_path / "demo", "", module(""), requires=requires)
