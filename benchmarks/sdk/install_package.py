@@ -42,7 +42,8 @@ def with_pip(folder: Path) -> None:
     """Time pip with the installed toolkit. The package then compiles its own architectures."""
     # PyTorch would take the folder above nvcc's for the toolkit, even where nvcc is only a script.
     toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
-    if not (toolkit / "include/cuda_runtime_api.h").is_file():
+    included_by_torch = ("cuda_runtime_api.h", "cublas_v2.h", "cusparse.h", "cusolverDn.h")
+    if not all((toolkit / "include" / name).is_file() for name in included_by_torch):
         print(f"skipped: plain pip needs a full CUDA 13 toolkit in {toolkit}, or in CUDA_HOME")
         sys.exit(77)
     python = new_environment(folder / "env", "setuptools", "wheel", "packaging", "ninja")
