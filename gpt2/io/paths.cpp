@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "gpt2/base/error.h"
 #include "gpt2/base/system.h"
 #include "gpt2/base/text.h"
 

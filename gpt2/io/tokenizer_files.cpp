@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <utility>
 
+#include "gpt2/base/error.h"
 #include "gpt2/io/accepted.h"
 #include "gpt2/io/added_tokens.h"
 #include "gpt2/io/header.h"
