@@ -23,6 +23,8 @@ from buildtool.redact import holds_secret
 
 # The command of a test that could not be packed.
 LEFT_BEHIND = ["{cmake}"]
+# Where a package has the libraries that only its test programs load.
+LIBRARIES_OF_TESTS = "tests/lib"
 _EMULATOR = "{emulator}"
 _DRIVERS = "{package}/tests/build/"
 
@@ -183,10 +185,12 @@ def write_test_file(
         properties = {name: expand(value) for name, value in test.properties.items()}
         if any(word.startswith(_DRIVERS) for word in test.command):
             # Only an installed program knows its way to the package's libraries.
-            libraries = package / system.SHARED_LIBRARY_FOLDER
-            change = f"{system.LIBRARY_PATH_VARIABLE}=path_list_prepend:{libraries}"
+            changes = (
+                f"{system.LIBRARY_PATH_VARIABLE}=path_list_prepend:{package / folder}"
+                for folder in (LIBRARIES_OF_TESTS, system.SHARED_LIBRARY_FOLDER)
+            )
             key = "ENVIRONMENT_MODIFICATION"
-            properties[key] = ";".join(filter(None, (properties.get(key), change)))
+            properties[key] = ";".join(filter(None, (properties.get(key), *changes)))
         pairs = literal(*(text for pair in properties.items() for text in pair))
         lines.append(f"add_test({literal(test.name, *words)})")
         lines.append(f"set_tests_properties({literal(test.name)} PROPERTIES {pairs})")

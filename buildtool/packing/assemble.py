@@ -15,13 +15,14 @@ from typing import Any, NamedTuple
 from buildtool.config.manifest import DEFAULT_SUITE, Suite
 from buildtool.drivers import cmake
 from buildtool.drivers.packed_tests import list_tests, pack_tests
-from buildtool.errors import UsageError
+from buildtool.errors import BuildtoolError, UsageError
 from buildtool.files import move_to_output, remove_tree, sha256_of, write_atomic, write_output
 from buildtool.host import system
 from buildtool.host.visual_studio import redistributable_dirs
 from buildtool.packing.bundle import Sources, add_loaded_names, bundle, replace_stubs
-from buildtool.packing.failure import explain_failure
-from buildtool.packing.run_paths import lead_into_package
+from buildtool.packing.failure import WAY_OUT, explain_failure
+from buildtool.packing.own_libraries import built_libraries, loading_faults, pack_libraries_of_tests
+from buildtool.packing.run_paths import RunPaths
 from buildtool.packing.unpacked import run_packed_suite, unpack
 from buildtool.pipeline.outcome import AfterBuild, Build, BuildResult
 from buildtool.pipeline.portability import warn_if_tuned_for_this_machine
@@ -136,10 +137,13 @@ def _fill(
     sources = [session.folder.copy, session.project.root]
     build_program = session.system.tests(session, stamp).target_command[:1]
     tests = pack_tests(described, sources, session.folder.path, stamp, root, build_program)
+    own = built_libraries(stamp)
+    pack_libraries_of_tests(root, own)
     platform = tools["target_platform"]
     libraries = root / ("bin" if platform.startswith("windows") else "lib")
     left = bundle(root, libraries, _sources(session, stamp, tools), everything=everything)
-    lead_into_package(root, libraries, _sdk_dirs(stamp), session.env)
+    run_paths = RunPaths(root, libraries, _sdk_dirs(stamp), session.folder.path, own.values())
+    run_paths.rewrite(session.env)
     parts, release = parts_loaded_by(left.nvidia), tools["cuda_version"] or ""
     wheels = wheels_to_require(session.wanted(), parts, release) if parts else []
     required = [wheel.requirement for wheel in wheels]
@@ -257,8 +261,13 @@ def make_package(
             if is_empty:
                 _check_content(session, bool(description.tests) and not prefix)
             archive.write_archive(root, packed)
+        faults = list(loading_faults(root, built_libraries(stamp)))
+        if smoke_test and (fault := next((each for each in faults if each.is_certain), None)):
+            raise BuildtoolError(f"in the package, {fault.cause}", f"{fault.cure}; {WAY_OUT}")
         runs = smoke_test and not (session.request.compile_only or why_nothing_runs(stamp.emulator))
         tests = _smoke_test(session, stamp, packed, can_bundle) if runs else []
+        for fault in faults:
+            session.reporter.warn(f"in the package, {fault.cause}; {fault.cure}")
         result = PackageResult(
             built, None, None, prefix, description.requirements, of_system, tests
         )

@@ -5,31 +5,25 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from pathlib import Path
 
-from buildtool.binaries.read import DamagedError, read_binary
 from buildtool.config.manifest import DEFAULT_SUITE
 from buildtool.drivers.packed_tests import list_tests
 from buildtool.drivers.source_tree import is_compiled
 from buildtool.errors import StepError
 from buildtool.host import dlls
+from buildtool.packing.own_libraries import NOT_INSTALLED, built_libraries, key_of, overlooked
 from buildtool.packing.unpacked import Unpacked
 from buildtool.pipeline.session import Session
 from buildtool.record.results import TestResult
 from buildtool.record.stamp import Stamp
 from buildtool.testing.listing import test_directory
 from buildtool.testing.missing_dlls import lacked_a_dll
-from buildtool.testing.suite import run_unrecorded
-from buildtool.testing.verdicts import advice_without_gpu
+from buildtool.testing.suite import advice_for, run_unrecorded
 
 _UNLOADABLE = r"(?:shared libraries: (\S+): cannot open|Library not loaded: '?([^\s']+))"
 _LARGEST_SEARCHED = 1 << 28
-_WAY_OUT = "--no-test leaves this check out"
-
-
-def _in_package(package: Unpacked, template: str) -> Path:
-    return Path(template.replace("{package}", str(package.root)))
+WAY_OUT = "--no-test leaves this check out"
 
 
 def _unloadable(package: Unpacked, test: TestResult) -> str:
@@ -38,33 +32,18 @@ def _unloadable(package: Unpacked, test: TestResult) -> str:
         return (found[1] or found[2]).rpartition("/")[2]
     packed = (each for each in package.description.tests if each.name == test.name)
     words = (word for each in packed for word in each.command) if lacked_a_dll(test) else ()
-    programs = (path for word in words if (path := _in_package(package, word)).is_file())
+    programs = (path for word in words if (path := package.path_of(word)).is_file())
     beside = {"PATH": str(package.root / "bin")}
     return next((name for path in programs for name in dlls.missing(path, beside)), "")
-
-
-def _is_built(stamp: Stamp, library: str) -> bool:
-    for path in (Path(each.artifact) for each in stamp.targets.values() if each.artifact):
-        with suppress(OSError, DamagedError):
-            binary = read_binary(path, with_gpu_code=False)
-            if binary and library in (path.name, binary.own_name.rpartition("/")[2]):
-                return True
-    return False
 
 
 def _for_a_library(
     package: Unpacked, stamp: Stamp, library: str, can_bundle: Callable[[str], bool]
 ) -> tuple[str, str]:
     if held := next((path for path in package.root.rglob("*") if path.name == library), None):
-        folder = held.parent.relative_to(package.root).as_posix()
-        cure = f"link it with the run path $ORIGIN/../{folder}"
-        if library.endswith(".dylib"):
-            cure = cure.replace("$ORIGIN", "@loader_path") + ", and load the library from @rpath"
-        elif library.lower().endswith(".dll"):
-            cure = "install the DLL beside the program"
-        return f"does not look in {folder}/, where the package has {library}", cure
-    if _is_built(stamp, library):
-        return f"needs {library}, which the project builds but does not install", "install it too"
+        return overlooked(package.root, held)
+    if key_of(library) in built_libraries(stamp):
+        return f"needs {library}, {NOT_INSTALLED}", "install it too"
     if can_bundle(library):
         return f"needs {library}, which is not packed", "add --bundle"
     return (
@@ -80,7 +59,7 @@ def _unpacked_data(session: Session, stamp: Stamp, package: Unpacked, test: Test
     properties = {item["name"]: item["value"] for item in original["properties"]}
     cwd = Path(properties.get("WORKING_DIRECTORY", session.folder.path))
     packed = next(each for each in package.description.tests if each.name == test.name)
-    there = _in_package(package, packed.properties["WORKING_DIRECTORY"])
+    there = package.path_of(packed.properties["WORKING_DIRECTORY"])
     program, text = cwd / original.get("command", [""])[0], os.fsencode(test.output)
     if program.is_file() and program.stat().st_size < _LARGEST_SEARCHED:
         text += b"\0" + program.read_bytes()
@@ -109,7 +88,7 @@ def _cause_and_cure(
     at_home = run_unrecorded(session, stamp, DEFAULT_SUITE, ctest_arguments=["-R", only])
     status = next((each.status for each in at_home if each.name == test.name), "")
     if status == "failed":
-        advice = advice_without_gpu(at_home, session.env, False, cuda=session.settings.on("cuda"))
+        advice = advice_for(session, stamp, at_home)
         return "fails in the build folder too", advice or "`buildtool test` says more"
     if status != "passed":
         return "does not run in the build folder", "see its output"
@@ -134,7 +113,7 @@ def explain_failure(
     cause, cure = _cause_and_cure(session, stamp, package, first, can_bundle)
     return StepError(
         f"unpacked in a clean environment, the package fails {names}: {first.name} {cause}",
-        f"{cure}; {_WAY_OUT}",
+        f"{cure}; {WAY_OUT}",
         output=first.output,
         log=None,
     )

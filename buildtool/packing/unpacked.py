@@ -32,6 +32,10 @@ class Unpacked(NamedTuple):
     def log(self) -> Path:
         return BuildFolder(self.place).log
 
+    def path_of(self, word: str) -> Path:
+        """Return the path that a word of a packed test stands for."""
+        return Path(word.replace("{package}", str(self.root)))
+
 
 def unpack(path: Path, place: Path) -> Unpacked:
     """Unpack an archive under `place`, which is emptied first if an earlier unpacking made it."""

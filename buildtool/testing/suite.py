@@ -18,6 +18,7 @@ from buildtool.record.layout import BuildFolder
 from buildtool.record.results import TestResult, write_results
 from buildtool.record.stamp import Stamp
 from buildtool.record.tested import record_tested
+from buildtool.testing.gpu_use import may_use_gpu
 from buildtool.testing.listing import extra_tests, secrets_of_tests, test_directory
 from buildtool.testing.missing_dlls import name_missing_dlls
 from buildtool.testing.verdicts import (
@@ -147,9 +148,19 @@ def run_suite(
     record_tested(folder, suite, stamp)
     write_results(folder.results(suite), suite, folder.build_info, tests, session.env)
     run = TestRun(build.result, tests, folder.results(suite), folder.log)
-    cuda = session.settings.on("cuda")
-    run.advice = advice_without_gpu(tests, session.env, require_gpu, cuda=cuda)
+    run.advice = "" if require_gpu else advice_for(session, stamp, tests)
     return run
+
+
+def advice_for(session: Session, stamp: Stamp, tests: Sequence[TestResult]) -> str:
+    """Say that a missing GPU may explain these tests' failures, unless their programs use none."""
+    advice = advice_without_gpu(tests, session.env, False, cuda=session.settings.on("cuda"))
+    if not advice:
+        return ""
+    listed = list_tests(stamp, test_directory(session, stamp), None, session.env)
+    programs = {each["name"]: each.get("command", [""])[0] for each in listed}
+    failed = (Path(programs.get(test.name, "")) for test in tests if test.status == "failed")
+    return advice if any(map(may_use_gpu, failed)) else ""
 
 
 def forget_results(folder: BuildFolder, suite: str) -> None:

@@ -117,3 +117,20 @@ def test_failures_without_a_gpu_stand_and_get_one_note(tmp_path, buildtool):
     result = buildtool("test", "--profile", "linux-cuda", "--compile-only", status=1)
     assert "0 passed, 2 failed" in result.stdout
     assert result.text.count("this machine has no GPU") == 1
+
+
+@linux_only
+def test_a_failing_program_that_uses_no_gpu_gets_no_note_about_one(tmp_path, buildtool):
+    (tmp_path / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.20)\nproject(a C)\nenable_testing()\n"
+        "add_executable(a a.c)\ninstall(TARGETS a)\nadd_test(NAME a COMMAND a)\n"
+    )
+    build = ("--profile", "linux-cuda", "--compile-only")
+    opens = 'return !dlopen("libcuda.so.1", RTLD_NOW) + 1;'
+    for body, has_note in (("return 1;", False), (opens, True)):
+        (tmp_path / "a.c").write_text(f"#include <dlfcn.h>\nint main(void) {{ {body} }}")
+        archive = buildtool("package", *build, "--json").json["archive"]
+        for flags in (build, ("--package", archive)):
+            said = buildtool("test", *flags, status=1).text
+            assert "1 failed" in said
+            assert ("this machine has no GPU" in said) == has_note

@@ -24,6 +24,7 @@ from buildtool.record.results import TestResult, write_results
 from buildtool.report.junit import write_junit
 from buildtool.report.old import forget_reports
 from buildtool.sdk.runtime import folders_holding
+from buildtool.testing.gpu_use import may_use_gpu
 from buildtool.testing.suite import TestRun, check_timeout
 from buildtool.testing.verdicts import (
     DRIVER_LIBRARIES,
@@ -123,5 +124,8 @@ def test_package(
     artifacts = {file.name.removesuffix(".exe"): file for file in programs}
     built = BuildResult(described.profile, package.root, artifacts, 0, sorted(artifacts))
     run = TestRun(built, tests, results, package.log)
-    run.advice = advice_without_gpu(tests, env, require_gpu, cuda=cuda)
+    failed = {test.name for test in tests if test.status == "failed"}
+    started = (word for each in described.tests if each.name in failed for word in each.command[:1])
+    if any(may_use_gpu(package.path_of(word)) for word in started):
+        run.advice = advice_without_gpu(tests, env, require_gpu, cuda=cuda)
     return run
