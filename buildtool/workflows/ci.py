@@ -6,6 +6,7 @@ import json
 import re
 import tomllib
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from buildtool.config.keys import MAX_JOBS
 from buildtool.config.matrix import NO_SUITE, Matrix
 from buildtool.config.project import Project
 from buildtool.config.schema import as_text
+from buildtool.drivers import source_tree
 from buildtool.errors import UsageError
 from buildtool.files import keep_copy, read_text, write_output
 from buildtool.host.wheels import installed_wheels
@@ -26,6 +28,7 @@ from buildtool.toolchain.cross import debian_packages, has_no_emulator
 
 _DISTRIBUTION = "gpt2-buildtool"
 _HOSTED_MAC = "macos-aarch64"
+_MOST_SEARCHED_BYTES = 1 << 28
 _MPI_PACKAGES = "libopenmpi-dev openmpi-bin"
 _PLACEHOLDER = re.compile(r"(?:(?<=://)|(?<=@))HOST(?=[/:])|(?<=@)COMMIT$")
 _PINNED_INSTALL = re.compile(r"pip install -C profile=none '?(git\+https://[^\s'\"]+@[0-9a-f]{40})")
@@ -114,6 +117,18 @@ def _setups(matrix: Matrix, cells: Sequence[PlannedCell]) -> Iterator[github.Set
         yield github.SetupStep(setup.run, list(fits))
 
 
+def _may_publish_numbers(project: Project) -> bool:
+    """Search the project's files for the mark of a number. A project too large to search may."""
+    left = _MOST_SEARCHED_BYTES
+    for name, entry in source_tree.walk(project.root, project.build_root):
+        with suppress(OSError):
+            if entry.is_file() and not name.endswith(".md"):
+                left -= max(entry.stat().st_size, 4096)
+                if left < 0 or b"buildtool-number" in Path(entry).read_bytes():
+                    return True
+    return False
+
+
 def _repository(root: Path) -> Path:
     return next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
 
@@ -152,17 +167,22 @@ def ci(request: Request | None = None, name: str | None = None, *, check: bool =
     repository = _repository(project.root)
     path = repository / ".github" / "workflows" / f"{name}.yml"
     before = read_text(path, 4 << 20) if path.exists() else None
-    text = github.render(
-        github.Workflow(
-            matrix=name,
-            folder=project.root.relative_to(repository).as_posix(),
-            install=_install(matrix, project, before if check and before else "", request.reporter),
-            cells=[_job(cell) for cell in cells],
-            setups=[setup for setup in _setups(matrix, cells) if setup.cells],
-            commands=matrix.github.jobs,
-            compare=matrix.github.compare,
-        )
+    workflow = github.Workflow(
+        matrix=name,
+        folder=project.root.relative_to(repository).as_posix(),
+        install=_install(matrix, project, before if check and before else "", request.reporter),
+        cells=[_job(cell) for cell in cells],
+        setups=[setup for setup in _setups(matrix, cells) if setup.cells],
+        commands=matrix.github.jobs,
+        compare=matrix.github.compare,
     )
+    if workflow.has_comparison and not check and not _may_publish_numbers(project):
+        request.reporter.warn(
+            "no file of the project prints `buildtool-number:`, so the job that compares the "
+            "cells' numbers will fail: have a test print one, or add github.compare = false to "
+            f"[matrix.{name}]"
+        )
+    text = github.render(workflow)
     # The checksum does not count here, since the commit that the file installs may be edited.
     up_to_date = before is not None and github.without_checksum(before) == text
     if check and matrix.github.fits_first_release and before == github.as_first_released(text):

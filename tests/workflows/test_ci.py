@@ -48,6 +48,17 @@ def test_this_projects_workflow_passes_actionlint():
     lint(ROOT / ".github/workflows/ci.yml")
 
 
+def test_a_comparison_that_would_find_no_number_gets_a_warning(sums, buildtool):
+    append(sums / "buildtool.toml", MATRIX)
+    assert "github.compare" not in buildtool("ci").stderr
+    source = sums / "sums.cpp"
+    source.write_text(source.read_text().replace("buildtool-number", "sum"))
+    assert "add github.compare = false to [matrix.ci]" in buildtool("ci").stderr
+    append(sums / "buildtool.toml", "github.compare = false")
+    assert "github.compare" not in buildtool("ci").stderr
+    assert "compare" not in yaml.safe_load((sums / ".github/workflows/ci.yml").read_text())["jobs"]
+
+
 def test_a_workflow_has_the_matrixs_cells_and_least_permissions(sums, buildtool, tmp_path):
     (tmp_path / ".git").mkdir()
     append(sums / "buildtool.toml", MATRIX)

@@ -170,10 +170,9 @@ def _compare_job(workflow: Workflow, tested: Sequence[str], on_gpu: Sequence[str
 
 
 def cell_jobs(workflow: Workflow) -> Iterator[str]:
-    tested = [job.cell for job in workflow.cells if job.suite and not job.compile_only]
     on_gpu = [job for job in workflow.cells if job.gpu]
     yield from _build_job(workflow)
     if on_gpu:
         yield _gpu_job(workflow, on_gpu)
-    if workflow.compare and len(tested) + len(on_gpu) > 1:
-        yield from _compare_job(workflow, tested, [job.cell for job in on_gpu])
+    if workflow.has_comparison:
+        yield from _compare_job(workflow, workflow.tested, [job.cell for job in on_gpu])

@@ -38,3 +38,13 @@ class Workflow(NamedTuple):
     setups: Sequence[SetupStep]
     commands: Mapping[str, CommandJob]
     compare: bool
+
+    @property
+    def tested(self) -> list[str]:
+        """The cells whose tests run where they are built."""
+        return [job.cell for job in self.cells if job.suite and not job.compile_only]
+
+    @property
+    def has_comparison(self) -> bool:
+        """Whether there is a job that compares the cells' numbers."""
+        return self.compare and len(self.tested) + sum(job.gpu for job in self.cells) > 1

@@ -177,7 +177,8 @@ def compare(
         raise MissingError(
             "these results share no published number"
             + (" that matches --numbers" if numbers else ""),
-            "have a test print lines such as `buildtool-number: loss 5.27000856 abs=1e-4`",
+            "have a test print lines such as `buildtool-number: loss 5.27000856 abs=1e-4`; "
+            "to leave this check out of CI, add github.compare = false to the matrix",
         )
     compared = {finding.name for finding in findings}
     unmatched = [name for name in names if name not in compared]
