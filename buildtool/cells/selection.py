@@ -23,10 +23,11 @@ def choose(project: Project, section: str, known: Mapping[str, T], name: str | N
     if project.is_empty:
         project.require_entry()
     if not known:
-        raise UsageError(
-            f"{project.manifest.table.path}: has no [{section}.NAME] table",
-            f"add one; `buildtool {section} --help` has an example",
-        )
+        path, table = project.manifest.table.path, f"[{section}.NAME] table"
+        example = f"`buildtool {section} --help` has an example"
+        if not path.exists():
+            raise UsageError(f"{path}: does not exist", f"write it, with a {table}; {example}")
+        raise UsageError(f"{path}: has no {table}", f"add one; {example}")
     if name is None and len(known) > 1:
         raise UsageError(f"name the {section} to run", f"choose from: {', '.join(known)}")
     if name is not None and name not in known:

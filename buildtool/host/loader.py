@@ -27,7 +27,8 @@ class Loading(NamedTuple):
     too_old: list[tuple[Path, str]]  # a library, and a version of its symbols that it lacks
 
 
-def _with_origin(folders: Sequence[str], file: Path) -> list[str]:
+def with_origin(folders: Sequence[str], file: Path) -> list[str]:
+    """Replace $ORIGIN in the run paths of an ELF file."""
     origin = os.path.dirname(os.path.realpath(file))
     return [re.sub(r"\$(ORIGIN\b|\{ORIGIN\})", lambda _: origin, folder) for folder in folders]
 
@@ -66,14 +67,14 @@ class Loader:
     def _places(self, name: str, file: Path, user: Binary, inherited: list[str]) -> Iterator[str]:
         """List the paths that glibc tries, in its order."""
         if "/" in name:
-            yield from _with_origin([name], file)
+            yield from with_origin([name], file)
             return
         variable = self._env.get("LD_LIBRARY_PATH", "")
         folders = re.split("[:;]", variable) if variable else []
         if user.inherits_run_paths:
             folders = [*inherited, *folders]
         else:
-            folders += _with_origin(user.run_paths, file)
+            folders += with_origin(user.run_paths, file)
         yield from (os.path.join(folder, name) for folder in folders)
         yield from self._cached.get(name, ())
         multiarch = f"/usr/lib/{system.architecture()}-linux-gnu"
@@ -85,7 +86,7 @@ class Loader:
         waiting: list[tuple[Path, Binary, list[str]]] = [(path, binary, [])]
         for file, user, inherited in waiting:
             if user.inherits_run_paths:
-                inherited = [*_with_origin(user.run_paths, file), *inherited]
+                inherited = [*with_origin(user.run_paths, file), *inherited]
             for name in (name for name in user.needed if name not in loaded):
                 loaded[name] = None
                 for place in self._places(name, file, user, inherited):

@@ -21,6 +21,7 @@ from buildtool.host import system
 from buildtool.host.visual_studio import redistributable_dirs
 from buildtool.packing.bundle import Sources, add_loaded_names, bundle, replace_stubs
 from buildtool.packing.failure import WAY_OUT, explain_failure
+from buildtool.packing.fixed_paths import fixed_paths
 from buildtool.packing.own_libraries import built_libraries, loading_faults, pack_libraries_of_tests
 from buildtool.packing.run_paths import RunPaths
 from buildtool.packing.unpacked import run_packed_suite, unpack
@@ -142,8 +143,7 @@ def _fill(
     platform = tools["target_platform"]
     libraries = root / ("bin" if platform.startswith("windows") else "lib")
     left = bundle(root, libraries, _sources(session, stamp, tools), everything=everything)
-    run_paths = RunPaths(root, libraries, _sdk_dirs(stamp), session.folder.path, own.values())
-    run_paths.rewrite(session.env)
+    RunPaths(root, libraries, _sdk_dirs(stamp), session.folder.path, own).rewrite(session.env)
     parts, release = parts_loaded_by(left.nvidia), tools["cuda_version"] or ""
     wheels = wheels_to_require(session.wanted(), parts, release) if parts else []
     required = [wheel.requirement for wheel in wheels]
@@ -266,7 +266,7 @@ def make_package(
             raise BuildtoolError(f"in the package, {fault.cause}", f"{fault.cure}; {WAY_OUT}")
         runs = smoke_test and not (session.request.compile_only or why_nothing_runs(stamp.emulator))
         tests = _smoke_test(session, stamp, packed, can_bundle) if runs else []
-        for fault in faults:
+        for fault in (*faults, *fixed_paths(root, [session.project.root, folder.path])):
             session.reporter.warn(f"in the package, {fault.cause}; {fault.cure}")
         result = PackageResult(
             built, None, None, prefix, description.requirements, of_system, tests

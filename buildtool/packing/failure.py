@@ -19,7 +19,7 @@ from buildtool.record.results import TestResult
 from buildtool.record.stamp import Stamp
 from buildtool.testing.listing import test_directory
 from buildtool.testing.missing_dlls import lacked_a_dll
-from buildtool.testing.suite import advice_for, run_unrecorded
+from buildtool.testing.suite import run_unrecorded
 
 _UNLOADABLE = r"(?:shared libraries: (\S+): cannot open|Library not loaded: '?([^\s']+))"
 _LARGEST_SEARCHED = 1 << 28
@@ -88,8 +88,7 @@ def _cause_and_cure(
     at_home = run_unrecorded(session, stamp, DEFAULT_SUITE, ctest_arguments=["-R", only])
     status = next((each.status for each in at_home if each.name == test.name), "")
     if status == "failed":
-        advice = advice_for(session, stamp, at_home)
-        return "fails in the build folder too", advice or "`buildtool test` says more"
+        return "fails in the build folder too", "`buildtool test` says more"
     if status != "passed":
         return "does not run in the build folder", "see its output"
     how = "a file is packed if the test's command or REQUIRED_FILES names it"

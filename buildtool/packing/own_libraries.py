@@ -84,7 +84,7 @@ def pack_libraries_of_tests(root: Path, built: Mapping[str, Path]) -> None:
 def overlooked(root: Path, held: Path) -> tuple[str, str]:
     """Return the cause and cure for a program that does not find a library in its own package."""
     folder = held.parent.relative_to(root).as_posix()
-    cure = f"link it with the run path $ORIGIN/../{folder}"
+    cure = f"add $ORIGIN/../{folder} to its run path"
     if held.suffix == ".dylib":
         cure = cure.replace("$ORIGIN", "@loader_path") + ", and load the library from @rpath"
     elif held.suffix.lower() == ".dll":

@@ -15,7 +15,11 @@ from buildtool.binaries.model import Binary
 from buildtool.drivers.patchelf import patchelf
 from buildtool.drivers.source_tree import is_library
 from buildtool.host import system
+from buildtool.host.loader import with_origin
 from buildtool.packing.own_libraries import installed_files, linked_files
+
+# buildtool comes with patchelf only on Linux.
+_CAN_PATCH = system.OS == "linux"
 
 
 def _from(path: Path, folder: Path) -> str:
@@ -34,19 +38,19 @@ class RunPaths:
         packed: Path,
         sdk_dirs: Collection[Path],
         build: Path,
-        built: Collection[Path],
+        built: Mapping[str, Path],
     ) -> None:
         self._root = root
+        self._real_root = root.resolve()
         self._packed = packed
         self._sdk = {folder.resolve() for folder in sdk_dirs}
         self._build = build.resolve()
-        self._beside_built = {library.parent for library in built}
+        self._beside_built = {library.parent for library in built.values()}
         self._libraries = [path for path in installed_files(root) if is_library(path.name)]
+        self._own = {path.name: path.parent for path in self._libraries if path.name in built}
 
     def _is_of_build(self, folder: Path) -> bool:
-        # buildtool comes with patchelf only on Linux.
-        is_inside = folder.is_relative_to(self._build) or folder in self._beside_built
-        return is_inside and system.OS == "linux"
+        return _CAN_PATCH and (folder.is_relative_to(self._build) or folder in self._beside_built)
 
     def _in_package(self, path: Path, binary: Binary) -> Iterator[str]:
         """Yield a binary's new run paths. An SDK's folder stays only for what was not packed."""
@@ -64,10 +68,21 @@ class RunPaths:
             else:
                 yield entry
 
+    def _to_own_libraries(self, path: Path, binary: Binary, paths: list[str]) -> Iterator[str]:
+        """Yield a run path for each installed library of the project that `paths` do not reach."""
+        searched = [Path(folder) for folder in with_origin(paths, path) if os.path.isabs(folder)]
+        for name in binary.needed if _CAN_PATCH else ():
+            copies = (
+                folder / name for folder in searched if folder.is_relative_to(self._real_root)
+            )
+            if name in self._own and not any(map(Path.is_file, copies)):
+                yield _from(path, self._own[name])
+
     def rewrite(self, env: Mapping[str, str]) -> None:
-        """Have the ELF files look in the package where they looked in the SDK or the build."""
+        """Have the ELF files find the libraries of the SDK and the project in the package."""
         for path, binary in linked_files(sorted(self._root.rglob("*"))):
-            paths = tuple(dict.fromkeys(self._in_package(path, binary)))
+            paths = list(self._in_package(path, binary))
+            paths = list(dict.fromkeys([*paths, *self._to_own_libraries(path, binary, paths)]))
             if binary.format == "ELF" and set(paths) != set(binary.run_paths):
                 mode, kind = path.stat().st_mode, ["--force-rpath"] * binary.inherits_run_paths
                 change = [*kind, "--set-rpath", ":".join(paths)] if paths else ["--remove-rpath"]

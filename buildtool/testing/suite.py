@@ -106,6 +106,17 @@ def _run_ctest(
     return name_missing_dlls(tests, stamp, test_dir, env)
 
 
+def _advice(session: Session, stamp: Stamp, tests: Sequence[TestResult]) -> str:
+    """Say that a missing GPU may explain these tests' failures, unless their programs use none."""
+    advice = advice_without_gpu(tests, session.env, False, cuda=session.settings.on("cuda"))
+    if not advice:
+        return ""
+    listed = list_tests(stamp, test_directory(session, stamp), None, session.env)
+    programs = {each["name"]: each.get("command", [""])[0] for each in listed}
+    failed = (Path(programs.get(test.name, "")) for test in tests if test.status == "failed")
+    return advice if any(map(may_use_gpu, failed)) else ""
+
+
 def run_unrecorded(
     session: Session,
     stamp: Stamp,
@@ -148,19 +159,8 @@ def run_suite(
     record_tested(folder, suite, stamp)
     write_results(folder.results(suite), suite, folder.build_info, tests, session.env)
     run = TestRun(build.result, tests, folder.results(suite), folder.log)
-    run.advice = "" if require_gpu else advice_for(session, stamp, tests)
+    run.advice = "" if require_gpu else _advice(session, stamp, tests)
     return run
-
-
-def advice_for(session: Session, stamp: Stamp, tests: Sequence[TestResult]) -> str:
-    """Say that a missing GPU may explain these tests' failures, unless their programs use none."""
-    advice = advice_without_gpu(tests, session.env, False, cuda=session.settings.on("cuda"))
-    if not advice:
-        return ""
-    listed = list_tests(stamp, test_directory(session, stamp), None, session.env)
-    programs = {each["name"]: each.get("command", [""])[0] for each in listed}
-    failed = (Path(programs.get(test.name, "")) for test in tests if test.status == "failed")
-    return advice if any(map(may_use_gpu, failed)) else ""
 
 
 def forget_results(folder: BuildFolder, suite: str) -> None:

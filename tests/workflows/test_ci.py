@@ -327,3 +327,10 @@ def test_each_shard_runs_the_users_text_as_text(sums, runner_of):
     text = "${{ secrets.X }}: #1 \U0001f600"
     lines = (sums / "note").read_text("utf-8").splitlines()
     assert lines == [text, "shard 1/2", text, "shard 2/2"]
+
+
+def test_a_manifest_that_is_not_there_is_said_to_be_missing(hello, buildtool):
+    (hello / "buildtool.toml").unlink(missing_ok=True)
+    assert "buildtool.toml: does not exist" in buildtool("ci", status=2).stderr
+    (hello / "buildtool.toml").write_text("version = 1")
+    assert "has no [matrix.NAME] table" in buildtool("ci", status=2).stderr

@@ -79,10 +79,36 @@ def test_the_smoke_test_cannot_open_a_library_in_the_build(lists, project, build
     assert "opens passes in the build folder" in buildtool("package", status=1).stderr
 
 
-def test_a_library_out_of_a_programs_sight_gets_a_warning(lists, buildtool):
+def test_a_program_is_led_to_a_library_in_any_folder(lists, project, buildtool, tmp_path):
     append(lists, "install(TARGETS app)\ninstall(TARGETS ten one DESTINATION lib/ten)")
-    said = buildtool("package", "--compile-only").stderr
-    assert "bin/app does not look in lib/ten/, where the package has libten.so.2" in said
+    assert "in the package" not in buildtool("package", "--prefix", tmp_path / "prefix").stderr
+    shutil.rmtree(project)
+    assert subprocess.run([tmp_path / "prefix/bin/app"], env={}).returncode == 0
+
+
+def test_a_ready_made_library_out_of_sight_gets_a_warning(lists, project, buildtool):
+    compile = [need("cc"), "-shared", "-fPIC", "-Wl,-soname,libready.so", "-o", "libready.so"]
+    subprocess.run([*compile, "one.c", "ten.c"], cwd=project, check=True)
+    append(lists, "add_executable(user app.c)\ninstall(TARGETS user)")
+    append(lists, "target_link_libraries(user ${PROJECT_SOURCE_DIR}/libready.so)")
+    append(lists, "install(FILES libready.so DESTINATION lib/ready)")
+    said = buildtool("package").stderr
+    assert "bin/user does not look in lib/ready/, where the package has libready.so" in said
+
+
+@pytest.mark.parametrize(
+    ("build_type", "name"), [("release", ""), ("release", "/data.txt"), ("debug", "/data.txt")]
+)
+def test_a_compiled_in_path_of_the_project_gets_a_warning(
+    lists, project, buildtool, build_type, name
+):
+    reads = '#include <stdio.h>\nint main(void) { puts(__FILE__); return !fopen(DATA, "r"); }'
+    write_files(project, {"reads.c": reads, "data.txt": "1"})
+    append(lists, "add_executable(reads reads.c)\ninstall(TARGETS reads app ten one)")
+    append(lists, f'target_compile_definitions(reads PRIVATE DATA="${{CMAKE_SOURCE_DIR}}{name}")')
+    said = buildtool("package", f"build-type={build_type}").stderr
+    assert f"bin/reads has the path {project}{name} compiled in" in said
+    assert said.count("compiled in") == 1
 
 
 def write_makefile(project, linking):
@@ -93,9 +119,10 @@ def write_makefile(project, linking):
     )
 
 
-def test_a_run_path_into_the_build_is_led_into_the_package(project, buildtool, tmp_path):
-    write_makefile(project, "-L. -lten -Wl,-rpath,$(CURDIR)")
-    buildtool("package", "--prefix", tmp_path / "prefix")
+@pytest.mark.parametrize("flag", ["-Wl,-rpath,$(CURDIR)", "'-Wl,-rpath,$$ORIGIN'", ""])
+def test_a_program_of_a_makefile_finds_its_library(project, buildtool, tmp_path, flag):
+    write_makefile(project, f"-L. -lten {flag}")
+    assert "in the package" not in buildtool("package", "--prefix", tmp_path / "prefix").stderr
     shutil.rmtree(project)
     assert subprocess.run([tmp_path / "prefix/bin/app"], env={}).returncode == 0
 
@@ -105,3 +132,9 @@ def test_a_library_that_is_named_by_its_path_is_refused(project, buildtool, fold
     write_makefile(project, f"{folder}/libten.so")
     said = buildtool("package", status=1).stderr
     assert "libten.so by its path in the build" in said and "SONAME" in said
+
+
+def test_an_untested_package_says_why(project, buildtool):
+    write_makefile(project, "-L. -lten")
+    append(project / "Makefile", "check:\n\tfalse")
+    assert "untested: no test ran (make-check: not packed" in buildtool("package").stderr

@@ -40,7 +40,8 @@ def command(
     if counts["passed"]:
         console.say("smoke test: {passed} passed, {skipped} skipped".format_map(counts))
     else:
-        console.warn("the package is untested: no test ran")
+        why = next((f" ({test.name}: {test.reason})" for test in made.tests if test.reason), "")
+        console.warn(f"the package is untested: no test ran{why}")
     if made.requirements:
         console.say(f"needs NVIDIA's libraries: pip install {' '.join(made.requirements)}")
     if made.system_libraries:
