@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import mmap
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from buildtool.binaries import elf, gpu_code, mach_o, pe, static_library
@@ -126,3 +126,14 @@ def needed_libraries(path: Path) -> list[str]:
     except DamagedError:
         return []
     return list(binary.needed) if binary else []
+
+
+def linked_files(paths: Iterable[Path]) -> Iterator[tuple[Path, Binary]]:
+    """Yield the programs and shared libraries among these paths, and no link to one."""
+    for path in paths:
+        binary = None
+        with suppress(OSError, DamagedError):
+            if path.is_file() and not path.is_symlink():
+                binary = read_binary(path, with_gpu_code=False)
+        if binary and binary.is_linked:
+            yield path, binary

@@ -12,7 +12,13 @@ from buildtool.drivers.packed_tests import list_tests
 from buildtool.drivers.source_tree import is_compiled
 from buildtool.errors import StepError
 from buildtool.host import dlls
-from buildtool.packing.own_libraries import NOT_INSTALLED, built_libraries, key_of, overlooked
+from buildtool.packing.own_libraries import (
+    NOT_INSTALLED,
+    built_libraries,
+    installed_files,
+    key_of,
+    overlooked,
+)
 from buildtool.packing.unpacked import Unpacked
 from buildtool.pipeline.session import Session
 from buildtool.record.results import TestResult
@@ -75,6 +81,18 @@ def _unpacked_data(session: Session, stamp: Stamp, package: Unpacked, test: Test
     return ""
 
 
+def _moved_program(package: Unpacked, test: TestResult) -> Path | None:
+    """Return an installed file that a script was given, and has looked for in its own folder."""
+    packed = next(each for each in package.description.tests if each.name == test.name)
+    for path in map(package.path_of, packed.command[1:]):
+        is_installed = path in installed_files(package.root)
+        if is_installed and re.search(
+            rf"\./(?:\S*/)?{re.escape(path.name)}(?![\w.-])", test.output
+        ):
+            return path.relative_to(package.root)
+    return None
+
+
 def _cause_and_cure(
     session: Session,
     stamp: Stamp,
@@ -91,6 +109,12 @@ def _cause_and_cure(
         return "fails in the build folder too", "`buildtool test` says more"
     if status != "passed":
         return "does not run in the build folder", "see its output"
+    if moved := _moved_program(package, test):
+        place = moved.as_posix()
+        return (
+            f"looks for {moved.name} where it was built, but the package has it as {place}",
+            'have the script use the path that its command gives it, as in "$1"',
+        )
     how = "a file is packed if the test's command or REQUIRED_FILES names it"
     if data := _unpacked_data(session, stamp, package, test):
         return f"passes in the build folder, and mentions {data}, which is not packed", how

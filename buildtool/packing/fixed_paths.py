@@ -11,8 +11,9 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from buildtool.binaries.read import linked_files
 from buildtool.drivers.source_tree import is_compiled
-from buildtool.packing.own_libraries import Fault, linked_files
+from buildtool.packing.own_libraries import Fault
 from buildtool.record.layout import STATE_NAME
 
 _MOST_NAMED = 3

@@ -8,13 +8,11 @@ from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from buildtool.binaries.model import Binary
-from buildtool.binaries.read import DamagedError, needed_libraries, read_binary
+from buildtool.binaries.read import linked_files, needed_libraries
 from buildtool.drivers.packed_tests import LIBRARIES_OF_TESTS
 from buildtool.host.loader import Loader
 from buildtool.record.stamp import Stamp
@@ -28,17 +26,6 @@ class Fault(NamedTuple):
     cause: str
     cure: str
     is_certain: bool  # false if the other machine, or a script in the package, can make up for it
-
-
-def linked_files(paths: Iterable[Path]) -> Iterator[tuple[Path, Binary]]:
-    """Yield the programs and shared libraries among these paths, and no link to one."""
-    for path in paths:
-        binary = None
-        with suppress(OSError, DamagedError):
-            if path.is_file() and not path.is_symlink():
-                binary = read_binary(path, with_gpu_code=False)
-        if binary and binary.is_linked:
-            yield path, binary
 
 
 def key_of(name: str) -> str:

@@ -12,11 +12,12 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from buildtool.binaries.model import Binary
+from buildtool.binaries.read import linked_files
 from buildtool.drivers.patchelf import patchelf
 from buildtool.drivers.source_tree import is_library
 from buildtool.host import system
 from buildtool.host.loader import with_origin
-from buildtool.packing.own_libraries import installed_files, linked_files
+from buildtool.packing.own_libraries import installed_files
 
 # buildtool comes with patchelf only on Linux.
 _CAN_PATCH = system.OS == "linux"

@@ -74,7 +74,7 @@ def run_packed_suite(
     left = {test.name for test in described.tests if list(test.command) == LEFT_BEHIND}
     why = (
         "not packed: it needs the source folder or holds a secret; "
-        "give it a command that names its files"
+        "in the manifest, give it a command that is passed its programs and files"
     )
     tests = ctest.run_tests(step, report, reporter)
     return [test._replace(reason=why) if test.name in left else test for test in tests]

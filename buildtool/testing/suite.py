@@ -12,12 +12,14 @@ from buildtool.drivers.packed_tests import list_tests
 from buildtool.drivers.step import Step
 from buildtool.errors import UsageError
 from buildtool.pipeline.outcome import AfterBuild, Build, BuildResult
+from buildtool.pipeline.run_environment import run_environment
 from buildtool.pipeline.session import Session
 from buildtool.pipeline.steps import explain_failures
 from buildtool.record.layout import BuildFolder
 from buildtool.record.results import TestResult, write_results
 from buildtool.record.stamp import Stamp
 from buildtool.record.tested import record_tested
+from buildtool.testing.assertions import warn_of_unchecked_asserts
 from buildtool.testing.gpu_use import may_use_gpu
 from buildtool.testing.listing import extra_tests, secrets_of_tests, test_directory
 from buildtool.testing.missing_dlls import name_missing_dlls
@@ -72,7 +74,7 @@ def _run_ctest(
         listed = list_tests(stamp, test_dir, suite.labels or None, session.env)
         return [TestResult(test["name"], "skipped", 0.0, f"not run: {why}", "") for test in listed]
     require_emulator(stamp.emulator)
-    env = stamp.run_env.apply(session.workspace.step_env(stamp.build_env))
+    env = run_environment(session, stamp, session.workspace.step_env(stamp.build_env))
     env |= session.assets().expand(suite.env) | secrets_of_tests(session, stamp)
     if not stamp.emulator:
         env = with_ordered_output(env, cuda=session.settings.on("cuda"))
@@ -152,6 +154,7 @@ def run_suite(
         ctest_arguments=ctest_arguments,
     )
     warn_of_lost_numbers(tests, session.reporter)
+    warn_of_unchecked_asserts(session, stamp, tests)
     if any(test.status == "failed" for test in tests):
         from buildtool.pipeline.failure import explain_test
 

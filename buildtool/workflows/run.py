@@ -16,6 +16,7 @@ from buildtool.pipeline.first_use import FirstUse
 from buildtool.pipeline.outcome import AfterBuild, BuildResult
 from buildtool.pipeline.request import Request
 from buildtool.pipeline.resolve import check_constraints, open_session
+from buildtool.pipeline.run_environment import run_environment
 from buildtool.pipeline.session import Session
 from buildtool.pipeline.stages import run_pipeline
 from buildtool.record.stamp import Stamp, read_stamp
@@ -88,7 +89,7 @@ def prepare_launch(session: Session, target: str, arguments: Sequence[str]) -> L
         str(built.artifacts[target]),
         *_with_assets(session, target, arguments),
     ]
-    return Launch(built, argv, stamp.run_env.apply(session.env))
+    return Launch(built, argv, run_environment(session, stamp, session.env))
 
 
 def _toolkit_tool(session: Session, name: str, env: Mapping[str, str]) -> str:

@@ -138,3 +138,17 @@ def test_an_untested_package_says_why(project, buildtool):
     write_makefile(project, "-L. -lten")
     append(project / "Makefile", "check:\n\tfalse")
     assert "untested: no test ran (make-check: not packed" in buildtool("package").stderr
+
+
+def test_a_script_is_told_to_use_the_path_that_it_is_given(project, buildtool):
+    write_makefile(project, "-L. -lten")
+    manifest = """
+        [tests.script]
+        command = ["sh", "{project}/script.sh", "{project}/app"]
+        [tests.whole]
+        make = "app"
+    """
+    write_files(project, {"buildtool.toml": manifest, "script.sh": "./app"})
+    assert "the package has it as bin/app" in buildtool("package", status=1).stderr
+    write_files(project, {"script.sh": '"$1"'})
+    assert "1 passed, 1 skipped\n  skipped whole: not packed" in buildtool("package").stdout

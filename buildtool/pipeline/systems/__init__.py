@@ -89,6 +89,10 @@ class BuildSystem(Protocol):
     def tests(self, session: Session, stamp: Stamp) -> ProjectTests:
         """Say where the project's tests are."""
 
+    def loose_libraries(self, workspace: Workspace, stamp: Stamp) -> list[Path]:
+        """List the shared libraries that were built, unless programs get run paths to them."""
+        return []
+
     def commands(self, session: Session, plan: Plan, jobs: int) -> list[list[str]]:
         """Return the commands that a build would run, for `buildtool show`."""
 

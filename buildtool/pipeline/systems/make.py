@@ -19,6 +19,7 @@ from buildtool.pipeline.systems import BuildSystem, ProjectTests, Traits
 from buildtool.pipeline.systems.make_state import (
     catch_up,
     command_of,
+    made_files,
     rules_of,
     running_make,
     start_afresh,
@@ -248,6 +249,13 @@ class Make(BuildSystem):
             watch_goals=questions.watch_goals,
             running=partial(_testing, session.workspace, stamp),
         )
+
+    def loose_libraries(self, workspace: Workspace, stamp: Stamp) -> list[Path]:
+        """A Makefile gives a program a run path only if its author has thought of it."""
+        if not any(".so" in Path(each.artifact).suffixes for each in stamp.targets.values()):
+            return []
+        files = made_files(workspace, stamp)
+        return [path for path in files if ".so" in path.suffixes and path.is_file()]
 
     def commands(self, session: Session, plan: Plan, jobs: int) -> list[list[str]]:
         options = session.project.manifest.make

@@ -34,16 +34,18 @@ def _top(workspace: Workspace) -> Path:
     return workspace.folder.copy if workspace.copies else workspace.root
 
 
+def made_files(workspace: Workspace, stamp: Stamp) -> list[Path]:
+    """List the files that Make has written and that still exist."""
+    if workspace.copies:
+        return list(source_copy.built_files(workspace.folder))
+    files = [path for rule in rules_of(stamp) if (path := workspace.source / rule).is_file()]
+    return [*files, *in_place.made_files(workspace.root, workspace.folder)]
+
+
 def with_targets(workspace: Workspace, stamp: Stamp) -> Stamp:
     """Return the stamp with the Makefile's rules, and the programs and libraries that exist."""
-    rules = rules_of(stamp)
-    if workspace.copies:
-        files = list(source_copy.built_files(workspace.folder))
-    else:
-        files = [path for rule in rules if (path := workspace.source / rule).is_file()]
-        files += in_place.made_files(workspace.root, workspace.folder)
-    targets = dict.fromkeys(rules, Target("other", "")) | make.built_targets(files)
-    return stamp._replace(targets=targets)
+    built = make.built_targets(made_files(workspace, stamp))
+    return stamp._replace(targets=dict.fromkeys(rules_of(stamp), Target("other", "")) | built)
 
 
 def start_afresh(workspace: Workspace, reason: str) -> None:

@@ -23,6 +23,7 @@ from buildtool.host import memo, system
 from buildtool.host.gpu import find_gpus
 from buildtool.pipeline.request import Request
 from buildtool.pipeline.resolve import check_constraints
+from buildtool.pipeline.run_environment import run_environment
 from buildtool.pipeline.session import Session
 from buildtool.pipeline.stages import run_pipeline
 from buildtool.pipeline.user_env import usable
@@ -171,7 +172,7 @@ class Preparer:
             launcher = self._launcher(cell.axes)
             argv = [*stamp.emulator, stamp.targets[target].artifact]
             files.append(argv[-1])
-            changed = stamp.run_env.apply(session.env).items()
+            changed = run_environment(session, stamp, session.env).items()
             env = {name: text for name, text in changed if session.env.get(name) != text}
         elif words and (found := self._on_path(words[0])):
             files.append(found)
