@@ -23,8 +23,13 @@ from buildtool.redact import holds_secret
 
 # The command of a test that could not be packed.
 LEFT_BEHIND = ["{cmake}"]
+# The property of such a test that says why. Older packages lack it.
+WHY_LEFT = "BUILDTOOL_WHY_LEFT"
 # Where a package has the libraries that only its test programs load.
 LIBRARIES_OF_TESTS = "tests/lib"
+_NEEDS_SOURCES = (
+    "it needs the source folder; in the manifest, add a command that is given its program and files"
+)
 _EMULATOR = "{emulator}"
 _DRIVERS = "{package}/tests/build/"
 
@@ -105,15 +110,18 @@ class _Mover:
         emulated = bool(emulator) and words[: len(emulator)] == emulator
         cwd = Path(properties.pop("WORKING_DIRECTORY", self._build))
         kept = {"LABELS": _literal(properties.get("LABELS", "")), "DISABLED": "ON"}
-        left_behind = PackedTest(described["name"], LEFT_BEHIND, kept)
+
+        def left_behind(why: str) -> PackedTest:
+            return PackedTest(described["name"], LEFT_BEHIND, {**kept, WHY_LEFT: why})
+
         if any(map(holds_secret, [*words, *";".join(properties.values()).split(";")])):
-            return left_behind
+            return left_behind("it holds a secret")
         try:
             command = [self.text(word) for word in words[len(emulator) if emulated else 0 :]]
             properties = {name: self.text(value) for name, value in properties.items()}
             properties["WORKING_DIRECTORY"] = self._working_directory(cwd, words)
         except _NeedsAllSourcesError:
-            return left_behind
+            return left_behind(_NEEDS_SOURCES)
         # A tool of this machine, such as Python, is looked for on the other's PATH.
         command[:1] = [
             os.path.basename(word) if os.path.isabs(word) else word for word in command[:1]

@@ -35,6 +35,7 @@ from buildtool.record.results import TestResult
 from buildtool.record.stamp import Stamp
 from buildtool.redact import holds_secret
 from buildtool.sdk.runtime import parts_loaded_by
+from buildtool.testing.assertions import warn_of_unchecked_asserts
 from buildtool.testing.listing import secrets_of_tests, test_directory
 from buildtool.testing.programs import packed_suites, targets_of_tests
 from buildtool.testing.verdicts import judge, with_ordered_output
@@ -266,6 +267,7 @@ def make_package(
             raise BuildtoolError(f"in the package, {fault.cause}", f"{fault.cure}; {WAY_OUT}")
         runs = smoke_test and not (session.request.compile_only or why_nothing_runs(stamp.emulator))
         tests = _smoke_test(session, stamp, packed, can_bundle) if runs else []
+        warn_of_unchecked_asserts(session, stamp, tests)
         for fault in (*faults, *fixed_paths(root, [session.project.root, folder.path])):
             session.reporter.warn(f"in the package, {fault.cause}; {fault.cure}")
         result = PackageResult(

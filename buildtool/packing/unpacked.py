@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from buildtool.drivers import ctest
-from buildtool.drivers.packed_tests import LEFT_BEHIND, write_test_file
+from buildtool.drivers.packed_tests import LEFT_BEHIND, WHY_LEFT, write_test_file
 from buildtool.drivers.step import Step
 from buildtool.errors import UsageError
 from buildtool.files import MARKER, claim_folder, remove_tree
@@ -71,10 +71,12 @@ def run_packed_suite(
     step = Step(
         "testing the package", [*command, *ctest_arguments], {**env, **chosen.env}, package.log
     )
-    left = {test.name for test in described.tests if list(test.command) == LEFT_BEHIND}
-    why = (
-        "not packed: it needs the source folder or holds a secret; "
-        "in the manifest, give it a command that is passed its programs and files"
-    )
-    tests = ctest.run_tests(step, report, reporter)
-    return [test._replace(reason=why) if test.name in left else test for test in tests]
+    left = {
+        test.name: test.properties.get(WHY_LEFT, "it needs the source folder or holds a secret")
+        for test in described.tests
+        if list(test.command) == LEFT_BEHIND
+    }
+    return [
+        test._replace(reason=f"not packed: {left[test.name]}") if test.name in left else test
+        for test in ctest.run_tests(step, report, reporter)
+    ]

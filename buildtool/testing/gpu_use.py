@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 from buildtool.binaries.read import DamagedError, read_binary
+from buildtool.host.loader import Loader
 
 _LARGEST_SEARCHED = 1 << 28
 _OF_THE_LANGUAGE = re.compile(
@@ -19,12 +20,21 @@ _DOUBT = re.compile(
 )
 
 
+def _raises_doubt(file: Path) -> bool:
+    return file.stat().st_size > _LARGEST_SEARCHED or _DOUBT.search(file.read_bytes()) is not None
+
+
 def may_use_gpu(program: Path) -> bool:
+    """Look at a program, and at each library that it loads other than its language's."""
     try:
         binary = read_binary(program, with_gpu_code=False)
-        if binary is None or not all(map(_OF_THE_LANGUAGE.fullmatch, binary.needed)):
+        if binary is None:
             return True
-        is_large = program.stat().st_size > _LARGEST_SEARCHED
-        return is_large or _DOUBT.search(program.read_bytes()) is not None
+        if all(map(_OF_THE_LANGUAGE.fullmatch, binary.needed)):
+            return _raises_doubt(program)
+        if binary.format != "ELF" or (loading := Loader({}).load(program, binary)).missing:
+            return True
+        others = (path for path in loading.found if not _OF_THE_LANGUAGE.fullmatch(path.name))
+        return any(map(_raises_doubt, (program, *others)))
     except (OSError, DamagedError):
         return True

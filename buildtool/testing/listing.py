@@ -33,6 +33,19 @@ def extra_tests(session: Session, own: ProjectTests) -> Mapping[str, SmokeTest]:
     return session.project.manifest.tests or own.default_tests
 
 
+def warn_of_replaced_tests(session: Session, stamp: Stamp) -> None:
+    """Say so if the manifest's tests replace a Makefile's own, and none of them runs Make."""
+    listed = session.project.manifest.tests
+    if not listed or any(test.make for test in listed.values()):
+        return
+    own = session.system.tests(session, stamp)
+    for goal in (test.make[0] for test in own.default_tests.values() if test.make):
+        session.reporter.warn(
+            f"`make {goal}` was not run, since the manifest lists the tests; "
+            f'to run it too, add [tests.{goal}] with make = "{goal}"'
+        )
+
+
 def _in_the_copy(session: Session, stamp: Stamp, word: str) -> str:
     """Make `{project}/app` mean the program just built, not an old one among the sources."""
     # The copy may be a link, and the stamp may name a file by either path.

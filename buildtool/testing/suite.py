@@ -21,7 +21,12 @@ from buildtool.record.stamp import Stamp
 from buildtool.record.tested import record_tested
 from buildtool.testing.assertions import warn_of_unchecked_asserts
 from buildtool.testing.gpu_use import may_use_gpu
-from buildtool.testing.listing import extra_tests, secrets_of_tests, test_directory
+from buildtool.testing.listing import (
+    extra_tests,
+    secrets_of_tests,
+    test_directory,
+    warn_of_replaced_tests,
+)
 from buildtool.testing.missing_dlls import name_missing_dlls
 from buildtool.testing.verdicts import (
     advice_without_gpu,
@@ -155,6 +160,7 @@ def run_suite(
     )
     warn_of_lost_numbers(tests, session.reporter)
     warn_of_unchecked_asserts(session, stamp, tests)
+    warn_of_replaced_tests(session, stamp)
     if any(test.status == "failed" for test in tests):
         from buildtool.pipeline.failure import explain_test
 

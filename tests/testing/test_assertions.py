@@ -25,6 +25,7 @@ def write_project(tmp_path, buildtool, check, more=""):
 def test_the_warning_names_the_file_and_both_of_its_cures_work(tmp_path, buildtool):
     write_project(tmp_path, buildtool, WRONG)
     assert f"check.c {WARNING}" in buildtool("test").stderr
+    assert f"check.c {WARNING}" in buildtool("package").stderr
     assert WARNING not in buildtool("test", "build-type=release").stderr
     assert buildtool("test", "build-type=debug", "--json", status=1).json["failed"] == 1
 

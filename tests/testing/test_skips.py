@@ -134,3 +134,18 @@ def test_a_failing_program_that_uses_no_gpu_gets_no_note_about_one(tmp_path, bui
             said = buildtool("test", *flags, status=1).text
             assert "1 failed" in said
             assert ("this machine has no GPU" in said) == has_note
+
+
+@linux_only
+def test_the_note_about_a_gpu_depends_on_a_programs_libraries_too(tmp_path, buildtool):
+    (tmp_path / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.20)\nproject(a C)\nenable_testing()\n"
+        "add_library(b SHARED b.c)\nadd_executable(a a.c)\ntarget_link_libraries(a b)\n"
+        "add_test(NAME a COMMAND a)\n"
+    )
+    (tmp_path / "a.c").write_text("int b(void);\nint main(void) { return b(); }")
+    opens = 'return !dlopen("libcuda.so.1", RTLD_NOW) + 1;'
+    for body, has_note in (("return 1;", False), (opens, True)):
+        (tmp_path / "b.c").write_text(f"#include <dlfcn.h>\nint b(void) {{ {body} }}")
+        said = buildtool("test", "--profile", "linux-cuda", "--compile-only", status=1).text
+        assert ("this machine has no GPU" in said) == has_note

@@ -121,4 +121,4 @@ def test_a_project_that_installs_nothing_can_still_send_its_tests(hello, buildto
     shutil.rmtree(hello / "build")
     said = buildtool("test", "--package", made.json["archive"], cwd=tmp_path).stdout
     assert "1 passed, 0 failed, 1 skipped" in said
-    assert "not packed: it needs the source folder" in said
+    assert "not packed: it needs the source folder;" in said
