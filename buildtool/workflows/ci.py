@@ -129,6 +129,23 @@ def _may_publish_numbers(project: Project) -> bool:
     return False
 
 
+def _warn_of_gaps(workflow: github.Workflow, project: Project, reporter: Reporter) -> None:
+    """Warn of a workflow that cannot pass, or that can pass with no test run."""
+    table = f"[matrix.{workflow.matrix}]"
+    if workflow.has_comparison and not _may_publish_numbers(project):
+        reporter.warn(
+            "no file of the project prints `buildtool-number:`, so the job that compares the "
+            "cells' numbers will fail: have a test print one, or add github.compare = false to "
+            + table
+        )
+    has_own_commands = any(job.run for job in workflow.commands.values())
+    if any(job.gpu for job in workflow.cells) and not (workflow.tested or has_own_commands):
+        reporter.warn(
+            "the workflow runs no test until it has a runner with a GPU; to run those that "
+            f'need none, add github.jobs.test.run = "buildtool test" to {table}'
+        )
+
+
 def _repository(root: Path) -> Path:
     return next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
 
@@ -176,12 +193,8 @@ def ci(request: Request | None = None, name: str | None = None, *, check: bool =
         commands=matrix.github.jobs,
         compare=matrix.github.compare,
     )
-    if workflow.has_comparison and not check and not _may_publish_numbers(project):
-        request.reporter.warn(
-            "no file of the project prints `buildtool-number:`, so the job that compares the "
-            "cells' numbers will fail: have a test print one, or add github.compare = false to "
-            f"[matrix.{name}]"
-        )
+    if not check:
+        _warn_of_gaps(workflow, project, request.reporter)
     text = github.render(workflow)
     # The checksum does not count here, since the commit that the file installs may be edited.
     up_to_date = before is not None and github.without_checksum(before) == text

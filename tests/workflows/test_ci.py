@@ -59,6 +59,24 @@ def test_a_comparison_that_would_find_no_number_gets_a_warning(sums, buildtool):
     assert "compare" not in yaml.safe_load((sums / ".github/workflows/ci.yml").read_text())["jobs"]
 
 
+def test_a_workflow_that_could_pass_with_no_test_run_gets_a_warning(sums, buildtool):
+    manifest, warning = sums / "buildtool.toml", "the workflow runs no test until"
+    before = manifest.read_text()
+    cure = 'github.jobs.test.run = "buildtool test"'
+    for lines, warns in (
+        ('profile = ["linux-cuda"]', True),
+        ('profile = ["linux-cuda"]\ncompile-only = false', True),
+        ('profile = ["linux-cuda"]\nsuite = "none"', False),
+        ('profile = ["linux-cuda", "linux-cpu"]', False),
+        (f'profile = ["linux-cuda"]\n{cure}', False),
+    ):
+        manifest.write_text(f'{before}\n[matrix.ci]\ngithub.install = "."\n{lines}\n')
+        said = buildtool("ci").stderr
+        assert (warning in said, cure in said) == (warns, warns)
+    jobs = yaml.safe_load((sums / ".github/workflows/ci.yml").read_text())["jobs"]
+    assert "buildtool test" in jobs["test"]["steps"][-1]["run"]
+
+
 def test_a_workflow_has_the_matrixs_cells_and_least_permissions(sums, buildtool, tmp_path):
     (tmp_path / ".git").mkdir()
     append(sums / "buildtool.toml", MATRIX)
