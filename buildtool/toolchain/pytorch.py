@@ -26,7 +26,7 @@ def require_torch(python: Interpreter, asker: str, *, with_cuda: bool) -> Torch:
     if torch is None:
         raise MissingError(
             f"{asker}, but {python.executable} ({python.origin}) has no PyTorch",
-            f"install the PyTorch that you want to use there first: {_WHERE_TO_GET}",
+            f"use the environment that has your PyTorch, or install it there: {_WHERE_TO_GET}",
         )
     if with_cuda and not torch.cuda:
         kind = "a ROCm build" if torch.is_rocm else "CPU-only"
