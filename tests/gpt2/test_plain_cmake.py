@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -48,7 +49,10 @@ def test_openblas_passes_the_smoke_suite(cmake, tmp_path, shared_store, source):
     options = ["-DGPT2_BLAS=openblas", "-DGPT2_WERROR=ON", f"-DCMAKE_PREFIX_PATH={prefix}"]
     options.append(f"-DCMAKE_CXX_COMPILER_LAUNCHER={need('ccache')}")
     env = {"CCACHE_DIR": str(shared_store / "plain-cmake"), "CCACHE_BASEDIR": str(tmp_path)}
-    assert str(prefix) in cmake("-S", ROOT, "-B", "build", "-G", "Ninja", *options).stdout
+    cmake("-S", ROOT, "-B", "build", "-G", "Ninja", *options)
+    rules = (tmp_path / "build" / "build.ninja").read_text(encoding="utf-8")
+    linked = re.findall(r"\S*openblas\w*\.(?:so|dylib|lib)\b", rules)
+    assert linked and all(Path(prefix).name in library for library in linked)
     cmake("--build", "build", env=env)
     Command([need("ctest")], tmp_path / "build")(
         "-L", "smoke", "--output-on-failure", "--no-tests=error"
