@@ -94,6 +94,9 @@ def helper_text(tree: str, fetches_libraries: bool) -> str:
     ours = str(Path(__file__).parents[2])
     # The first folder is wherever this process happened to be started.
     folders = [p for n, p in enumerate(sys.path) if os.path.isabs(p) and (n or p == ours)]
+    if ours not in folders:
+        # pip imports a project's own backend through a hook, and leaves `sys.path` as it is.
+        folders.insert(0, ours)
     return (
         "# Written by buildtool.\nimport os\nimport sys\n\n"
         f"sys.path[:] = {folders!a}\nfrom buildtool.sdk.first_use_helper import main\n\n"
