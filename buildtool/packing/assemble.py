@@ -124,7 +124,12 @@ def _suite_variables(session: Session, suite: Suite) -> dict[str, str]:
 
 
 def _fill(
-    session: Session, stamp: Stamp, root: Path, tools: Mapping[str, Any], everything: bool
+    session: Session,
+    stamp: Stamp,
+    root: Path,
+    tools: Mapping[str, Any],
+    own: Mapping[str, Path],
+    everything: bool,
 ) -> tuple[Description, list[str]]:
     """Add tests, libraries and records to what was installed. Also names the system's libraries."""
     suites = {
@@ -139,7 +144,6 @@ def _fill(
     sources = [session.folder.copy, session.project.root]
     build_program = session.system.tests(session, stamp).target_command[:1]
     tests = pack_tests(described, sources, session.folder.path, stamp, root, build_program)
-    own = built_libraries(stamp)
     pack_libraries_of_tests(root, own)
     platform = tools["target_platform"]
     libraries = root / ("bin" if platform.startswith("windows") else "lib")
@@ -257,12 +261,13 @@ def make_package(
         replace_stubs(root, _sdk_dirs(stamp))
         add_loaded_names(root)
         is_empty = not any(path.is_file() for path in root.rglob("*"))
+        own = built_libraries(stamp)
         with session.reporter.task("packing"):
-            description, of_system = _fill(session, stamp, root, tools, everything)
+            description, of_system = _fill(session, stamp, root, tools, own, everything)
             if is_empty:
                 _check_content(session, bool(description.tests) and not prefix)
             archive.write_archive(root, packed)
-        faults = list(loading_faults(root, built_libraries(stamp)))
+        faults = list(loading_faults(root, own))
         if smoke_test and (fault := next((each for each in faults if each.is_certain), None)):
             raise BuildtoolError(f"in the package, {fault.cause}", f"{fault.cure}; {WAY_OUT}")
         runs = smoke_test and not (session.request.compile_only or why_nothing_runs(stamp.emulator))

@@ -84,11 +84,10 @@ def _unpacked_data(session: Session, stamp: Stamp, package: Unpacked, test: Test
 def _moved_program(package: Unpacked, test: TestResult) -> Path | None:
     """Return an installed file that a script was given, and has looked for in its own folder."""
     packed = next(each for each in package.description.tests if each.name == test.name)
+    installed = installed_files(package.root)
     for path in map(package.path_of, packed.command[1:]):
-        is_installed = path in installed_files(package.root)
-        if is_installed and re.search(
-            rf"\./(?:\S*/)?{re.escape(path.name)}(?![\w.-])", test.output
-        ):
+        mention = rf"\./(?:\S*/)?{re.escape(path.name)}(?![\w.-])"
+        if path in installed and re.search(mention, test.output):
             return path.relative_to(package.root)
     return None
 

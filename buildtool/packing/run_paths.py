@@ -72,11 +72,9 @@ class RunPaths:
     def _to_own_libraries(self, path: Path, binary: Binary, paths: list[str]) -> Iterator[str]:
         """Yield a run path for each installed library of the project that `paths` do not reach."""
         searched = [Path(folder) for folder in with_origin(paths, path) if os.path.isabs(folder)]
+        inside = [folder for folder in searched if folder.is_relative_to(self._real_root)]
         for name in binary.needed if _CAN_PATCH else ():
-            copies = (
-                folder / name for folder in searched if folder.is_relative_to(self._real_root)
-            )
-            if name in self._own and not any(map(Path.is_file, copies)):
+            if name in self._own and not any((folder / name).is_file() for folder in inside):
                 yield _from(path, self._own[name])
 
     def rewrite(self, env: Mapping[str, str]) -> None:
