@@ -26,6 +26,17 @@ struct TokenizeSettings {
   int format = kByContent, document = kParagraph, validation = -1, shard = 0;
 };
 
+// Suggests a pattern that matches something, where the folder has anything to match.
+[[noreturn]] void reject_folder(const std::string& folder) {
+  for (const char* name : {"*.txt", "*.jsonl", "*.md", "*"}) {
+    const std::string pattern = join_path(folder, name);
+    if (!expand_glob(pattern).empty()) {
+      reject({folder, ": is a folder. Name its files, as in \"", pattern, "\"."});
+    }
+  }
+  reject({folder, ": is a folder. Name the text files to read."});
+}
+
 // Checks every name before the first file is read, since that may take hours.
 std::vector<std::string> input_paths(const std::vector<std::string>& words) {
   if (words.empty()) reject({"name a text file, or - for the standard input. --help shows more."});
@@ -34,9 +45,7 @@ std::vector<std::string> input_paths(const std::vector<std::string>& words) {
     const std::vector<std::string> matched = expand_glob(word);
     if (matched.empty()) reject({word, ": matches no file. Check the pattern."});
     for (const std::string& path : matched) {
-      if (path != "-" && is_folder(path)) {
-        reject({path, ": is a folder. Name its files, as in \"", join_path(path, "*.txt"), "\"."});
-      }
+      if (path != "-" && is_folder(path)) reject_folder(path);
       if (path != "-" && !path_exists(path)) reject({path, ": does not exist. Check the path."});
       paths.push_back(path);
     }

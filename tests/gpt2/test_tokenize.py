@@ -203,6 +203,17 @@ def test_a_wrong_argument_is_named(tokenize, arguments, cause):
     assert cause in tokenize.refusal(*arguments)
 
 
+@pytest.mark.parametrize(
+    ("name", "cure"),
+    [("a.txt", '*.txt"'), ("a.md", '*.md"'), ("letter", '*"'), ("", "Name the text files")],
+)
+def test_the_pattern_suggested_for_a_folder_matches_its_files(tokenize, tmp_path, name, cure):
+    (folder := tmp_path / "texts").mkdir()
+    if name:
+        (folder / name).write_text("Dear reader")
+    assert cure in tokenize.refusal(folder)
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limit on data")
 @pytest.mark.parametrize(
     "line", ["the other ten", '{"text": "the other ten"}'], ids=["text", "jsonl"]
