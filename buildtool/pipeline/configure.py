@@ -20,7 +20,8 @@ def _drop_foreign_objects(session: Session, toolchain: Toolchain) -> None:
         repr((toolchain.identity, generator, session.project.entry, session.copies, folder))
     )
     if folder.identity.is_file() and folder.identity.read_bytes() != identity.encode():
-        session.workspace.empty_folder(f"the tools or the place of {folder.path} changed")
+        reason = f"the tools, their flags or the place of {folder.path} changed"
+        session.workspace.empty_folder(reason)
     write_if_changed(folder.identity, identity)
 
 

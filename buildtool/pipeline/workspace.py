@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from buildtool.drivers.git import network_variables
-from buildtool.files import remove_tree, write_if_changed
+from buildtool.files import write_if_changed
 from buildtool.locking import locked
 from buildtool.pipeline.systems import BuildSystem, build_system
 from buildtool.progress import Reporter
@@ -83,19 +83,19 @@ class Workspace(NamedTuple):
         return source_copy.refresh(copying)
 
     def empty_folder(self, reason: str) -> None:
-        """Remove all that was built in the folder, and tell the user why."""
-        from buildtool.drivers import source_copy
+        """Remove all that was built in the folder, keep any results, and tell the user why."""
+        from buildtool.drivers import earlier_output, source_copy
 
         folder = self.folder
         self.reporter.note(f"{reason}: building afresh")
         folder.stamp.unlink(missing_ok=True)
-        kept = [folder.state, folder.log, folder.conan, folder.path / ".gitignore"]
+        kept = [folder.state, folder.log, folder.conan, folder.earlier_output]
+        kept.append(folder.path / ".gitignore")
         if self.copies:
             source_copy.forget_products(folder, self.reporter)
-            kept += [folder.copy, folder.earlier_output]
-        for entry in folder.path.iterdir():
-            if entry not in kept:
-                remove_tree(entry)
+            kept.append(folder.copy)
+        entries = [entry for entry in folder.path.iterdir() if entry not in kept]
+        earlier_output.clear_out(folder, entries, self.reporter)
 
 
 @contextmanager

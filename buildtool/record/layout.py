@@ -129,7 +129,7 @@ class BuildFolder(NamedTuple):
 
     @property
     def earlier_output(self) -> Path:
-        """What Make had written in the copy, other than compiled files, before a fresh start."""
+        """The files that a fresh start has set aside, since they may be results."""
         return self.path / "earlier-output"
 
     @property

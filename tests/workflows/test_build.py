@@ -112,6 +112,39 @@ def test_a_moved_checkout_builds_afresh(hello, buildtool, tmp_path):
     assert buildtool("run", "hello", cwd=moved).lines[0] == "hello"
 
 
+@pytest.mark.parametrize("settings", [(), ("--set", "copy=true")])
+def test_a_fresh_start_keeps_every_result_in_the_build_folder(hello, buildtool, settings):
+    def build(number):
+        return buildtool("build", *settings, env={**buildtool.env, "CXXFLAGS": f"-DRUN={number}"})
+
+    build(0)
+    (folder,) = (path.parent for path in hello.glob("build/*/build-info.json"))
+    for number, text in enumerate(["first", "second", "second", "third"], 1):
+        (folder / "runs").mkdir()
+        (folder / "runs/loss.csv").write_text(text)
+        assert "moved greeting.h and 1 more to " in build(number).stderr
+    kept = folder / "earlier-output"
+    assert {path.name for path in kept.iterdir()} == {"greeting.h", "runs"}
+    assert {path.name: path.read_text() for path in (kept / "runs").iterdir()} == {
+        "loss.csv": "third",
+        "loss.csv.old": "first",
+        "loss.csv.old.2": "second",
+    }
+    (folder / "runs").write_text("now a file")
+    build(5)
+    assert (kept / "runs").read_text() == "now a file"
+    assert (kept / "runs.old/loss.csv").read_text() == "third"
+
+
+def test_buildtool_s_own_warning_is_shown_when_cmake_then_fails(hello, buildtool):
+    append(
+        hello / "CMakeLists.txt",
+        'message(STATUS "buildtool warning: choose a CUDA profile")\n'
+        "target_link_libraries(hello PRIVATE absent::target)",
+    )
+    assert "warning: choose a CUDA profile" in buildtool("build", status=1).stderr
+
+
 @linux_only
 def test_a_build_whose_compiler_has_gone_reconfigures(hello, buildtool, tmp_path):
     script(tmp_path / "gone" / "g++", f'exec {need("g++")} "$@"')

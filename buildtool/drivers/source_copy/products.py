@@ -6,22 +6,12 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from buildtool.drivers.earlier_output import is_made_again, report_moved, set_aside
 from buildtool.drivers.source_copy.index import Index, new_index, top_of
 from buildtool.drivers.source_copy.listing import is_of_git
-from buildtool.drivers.source_tree import is_compiled
 from buildtool.files import remove_tree
 from buildtool.progress import Reporter
 from buildtool.record.layout import BuildFolder
-
-
-def _set_aside(path: Path, place: Path) -> None:
-    for blocker in (place, *place.parents):
-        if blocker.is_file() or (blocker == place and blocker.is_dir()):
-            remove_tree(blocker)
-        elif blocker.is_dir():
-            break
-    place.parent.mkdir(parents=True, exist_ok=True)
-    path.replace(place)
 
 
 def drop_products(folder: BuildFolder, index: Index | None, reporter: Reporter) -> Index:
@@ -49,19 +39,12 @@ def drop_products(folder: BuildFolder, index: Index | None, reporter: Reporter) 
                 path.unlink()
             elif state and old.times.get(name) == path.stat().st_mtime_ns:
                 kept[name] = state
-            elif (
-                (state and name not in old.times)
-                or is_of_git(name)
-                or is_compiled(path)
-                or name.endswith(".d")
-                or not path.stat().st_size
-            ):
+            elif (state and name not in old.times) or is_of_git(name) or is_made_again(path):
                 remove_tree(path)
             else:
-                _set_aside(path, folder.earlier_output / path.relative_to(top))
+                set_aside(path, folder.earlier_output / path.relative_to(top))
                 moved.append(name)
-    if moved and index:
-        others = f" and {len(moved) - 1} more" if moved[1:] else ""
-        reporter.note(f"moved {moved[0]}{others}, which a build wrote, to {folder.earlier_output}")
+    if index:
+        report_moved(moved, folder, reporter)
     times = {name: old.times[name] for name in kept if name in old.times}
     return old._replace(files=kept, times=times, generation=new_index().generation)

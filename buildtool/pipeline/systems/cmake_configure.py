@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from buildtool.config.presets import preset_files
 from buildtool.drivers import cmake, cmake_targets, hook, source_tree, subprojects
 from buildtool.drivers.step import Step
@@ -21,19 +23,28 @@ _NEEDS_OLD_POLICIES = "Compatibility with CMake < 3.5 has been removed"
 _LONGEST_SKEW_SECONDS = 600
 
 
+def _repeat_messages(session: Session, lines: Iterable[str]) -> None:
+    """Pass on what buildtool's hook said while CMake ran, which may also explain a failure."""
+    for kind, text in hook.messages_in(lines):
+        (session.reporter.warn if kind == "warning" else session.reporter.note)(text)
+
+
 def _run(session: Session, command: list[str], changes: Changes) -> None:
     folder, reporter = session.folder, session.reporter
     cmake.forget_configuration(folder)
     cmake_targets.ask_for_targets(folder)
     env = session.workspace.step_env(changes)
-    output = run_checked(session.workspace, Step("configuring", command, env, folder.log))
+    try:
+        output = run_checked(session.workspace, Step("configuring", command, env, folder.log))
+    except StepError as error:
+        _repeat_messages(session, error.output.splitlines())
+        raise
     if STATE_NAME not in cmake.cached(folder).get("CMAKE_TOOLCHAIN_FILE", ""):
         raise UsageError(
             f"the project sets {cmake.HOOK_VARIABLE}, through which it would get the toolchain",
             f"add -D CMAKE_TOOLCHAIN_FILE={folder.toolchain_file.as_posix()}",
         )
-    for kind, text in hook.messages_in(output.lines()):
-        (reporter.warn if kind == "warning" else reporter.note)(text)
+    _repeat_messages(session, output.lines())
     for line in cmake.warnings_in(output.lines()):
         reporter.output(line)
 
