@@ -29,9 +29,11 @@ struct TokenizeSettings {
 // Suggests a pattern that matches something, where the folder has anything to match.
 [[noreturn]] void reject_folder(const std::string& folder) {
   for (const char* name : {"*.txt", "*.jsonl", "*.md", "*"}) {
-    const std::string pattern = join_path(folder, name);
-    if (!expand_glob(pattern).empty()) {
-      reject({folder, ": is a folder. Name its files, as in \"", pattern, "\"."});
+    const std::string shallow = join_path(folder, name);
+    const std::string deep = join_path(join_path(folder, "**"), name);
+    if (const std::vector<std::string> files = expand_glob(deep); !files.empty()) {
+      reject({folder, ": is a folder. Name its files, as in \"",
+              files == expand_glob(shallow) ? shallow : deep, "\"."});
     }
   }
   reject({folder, ": is a folder. Name the text files to read."});
@@ -112,8 +114,9 @@ void write_tokens(Program& program, const TokenizeSettings& settings, const Toke
 
   const std::string training = join_path(settings.output, shards.training_pattern());
   const std::string validation = join_path(settings.output, shards.validation_name());
-  std::string text = concat(
-      {documents.count(), " documents: ", shards.training_tokens(), " tokens in ", training});
+  const std::string inputs = paths.size() > 1 ? concat({" from ", paths.size(), " files"}) : "";
+  std::string text = concat({documents.count(), " documents", inputs, ": ",
+                             shards.training_tokens(), " tokens in ", training});
   if (shards.training_files() > 1) text += concat({" (", shards.training_files(), " files)"});
   if (shards.validation_tokens() > 0) {
     text += concat({", ", shards.validation_tokens(), " in ", validation});

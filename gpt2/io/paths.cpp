@@ -58,6 +58,37 @@ bool matches(std::string_view pattern, std::string_view name) {
   return pattern.find_first_not_of('*', at) == pattern.npos;
 }
 
+constexpr const char* kAnyDepth = "**";
+
+// Like a shell, this enters no hidden folder, and no link, which could lead in a circle.
+void add_with_subfolders(const std::string& folder, std::vector<std::string>& paths) {
+  paths.push_back(folder);
+  for (const std::string& name : names_in(folder, "*")) {
+    const std::string path = join_path(folder, name);
+    std::error_code ignored;
+    if (fs::is_directory(fs::symlink_status(native(path), ignored))) {
+      add_with_subfolders(path, paths);
+    }
+  }
+}
+
+// Sets `is_deep` if a part of the pattern is `**`.
+std::vector<std::string> expand(const std::string& pattern, bool& is_deep) {
+  if (pattern.find_first_of("*?[") == pattern.npos || path_exists(pattern)) return {pattern};
+  const std::string last = last_name_of(pattern);
+  std::vector<std::string> paths;
+  if (last.empty()) return paths;
+  for (const std::string& folder : expand(folder_of(pattern), is_deep)) {
+    if (last == kAnyDepth) {
+      is_deep = true;
+      add_with_subfolders(folder, paths);
+      continue;
+    }
+    for (const std::string& name : names_in(folder, last)) paths.push_back(join_path(folder, name));
+  }
+  return paths;
+}
+
 }  // namespace
 
 bool path_exists(const std::string& path) {
@@ -133,12 +164,15 @@ std::vector<std::string> names_in(const std::string& folder, const std::string& 
 }
 
 std::vector<std::string> expand_glob(const std::string& pattern) {
-  if (pattern.find_first_of("*?[") == pattern.npos || path_exists(pattern)) return {pattern};
-  const std::string last = last_name_of(pattern);
-  std::vector<std::string> paths;
-  if (last.empty()) return paths;
-  for (const std::string& folder : expand_glob(folder_of(pattern))) {
-    for (const std::string& name : names_in(folder, last)) paths.push_back(join_path(folder, name));
+  if (path_exists(pattern)) return {pattern};
+  bool is_deep = false;
+  const bool names_no_files = last_name_of(pattern) == kAnyDepth;
+  std::vector<std::string> paths =
+      expand(names_no_files ? join_path(pattern, "*") : pattern, is_deep);
+  if (is_deep) {
+    paths.erase(std::remove_if(paths.begin(), paths.end(), is_folder), paths.end());
+    std::sort(paths.begin(), paths.end());
+    paths.erase(std::unique(paths.begin(), paths.end()), paths.end());
   }
   return paths;
 }

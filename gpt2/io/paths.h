@@ -32,7 +32,8 @@ void remove_file(const std::string& path);
 // The sorted names in `folder` that match `pattern`, with its `*`, `?` and `[a-z]`.
 std::vector<std::string> names_in(const std::string& folder, const std::string& pattern);
 
-// The sorted paths that match `pattern`. A path that exists matches only itself.
+// The sorted paths that match `pattern`. A path that exists matches only itself. A part `**`
+// stands for any depth of folders, and such a pattern matches only files.
 std::vector<std::string> expand_glob(const std::string& pattern);
 
 }  // namespace gpt2

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import struct
 import sys
 
@@ -10,6 +11,7 @@ import pytest
 from tests.gpt2 import files
 from tests.gpt2.programs import TINY, TOOLS
 from tests.gpt2.tokenizer_folders import library_tokenizer, text_with_added_tokens
+from tests.support.files import write_files
 
 PASSAGE = (TOOLS / "passage.txt").read_text("utf-8")
 DOCUMENTS = ["in the café\n\nand the garden", "two\r\nlines \u2028 🙂", '"quoted" \\ <|endoftext|>']
@@ -80,6 +82,16 @@ def test_files_come_in_order_and_each_starts_a_document(tokenize, tmp_path, out)
     tokenize("c.txt", "empty.txt", "[ab].txt", "-", input="piped")
     wanted = [part for name in "cab" for part in (f"{name} one\n\n", f"\n{name} two")]
     assert files.read_all_tokens(out) == ids_of(*wanted, "piped")
+
+
+@pytest.mark.parametrize("pattern", ["d/**/*.txt", "d/**/*", "d/**", "**/*.txt", "d/**/**/*.txt"])
+def test_two_stars_stand_for_any_depth_of_folders(tokenize, tmp_path, out, pattern):
+    texts = {name: f"This is {name}" for name in ("d/top.txt", "d/x/mid.txt", "d/x/y/deep.txt")}
+    write_files(tmp_path, {**texts, "d/.git/hidden.txt": "hidden"})
+    if os.name == "posix":
+        (tmp_path / "d/x/circle").symlink_to(tmp_path / "d")
+    assert "3 documents from 3 files: " in tokenize(pattern).stdout
+    assert files.read_all_tokens(out) == ids_of(*texts.values())
 
 
 @pytest.mark.parametrize("name", ["data.jsonl", "data"])
@@ -205,12 +217,18 @@ def test_a_wrong_argument_is_named(tokenize, arguments, cause):
 
 @pytest.mark.parametrize(
     ("name", "cure"),
-    [("a.txt", '*.txt"'), ("a.md", '*.md"'), ("letter", '*"'), ("", "Name the text files")],
+    [
+        ("a.txt", 'texts/*.txt"'),
+        ("a.md", 'texts/*.md"'),
+        ("letter", 'texts/*"'),
+        ("old/a.txt", 'texts/**/*.txt"'),
+        ("", "Name the text files"),
+    ],
 )
 def test_the_pattern_suggested_for_a_folder_matches_its_files(tokenize, tmp_path, name, cure):
     (folder := tmp_path / "texts").mkdir()
     if name:
-        (folder / name).write_text("Dear reader")
+        write_files(folder, {name: "Dear reader"})
     assert cure in tokenize.refusal(folder)
 
 
