@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import uuid
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
@@ -21,6 +22,9 @@ _READS = re.compile(
     rb"(?:\$(?:ENV\{|[({])?|\bENV\{|%(?=\w+%)|\bifn?def +"
     rb"|(?:environ|getenv)[\w.]*\s*[(\[]\s*['\"])(\w+)"
 )
+_NAMES_MODULES = re.compile(
+    rb"\bfrom +[\w.]+(?= +import)|\bimport(?:_module)?\b *(?:\([^()]*|.*)|\b\w+\.py\b"
+)
 _COMPILER_INPUT = re.compile(
     r"(?i)[^.]+|.+\.(h|hh|hpp|hxx|cuh|inc|inl|ipp|tcc|def|c|cc|cpp|cxx|cu|f|f90|pyx|pxd"
     r"|o|obj|a|lib|so[.0-9]*|dll|cmake|pc|mk)"
@@ -31,15 +35,25 @@ _OF_THE_SYSTEM = ("usr", "lib", "lib64", "bin", "etc", "dev", "proc", "sys", "ru
 _MOST_FILES = 200_000
 
 
-def variables_read_below(sources: Path) -> set[str]:
-    """Name the variables that Makefiles, scripts and CMake files read, at any depth."""
-    names: set[bytes] = set()
+def _build_files(sources: Path) -> Iterator[bytes]:
+    """Yield the text of each build file, and of each Python file that one imports or names."""
+    waiting, modules = [], defaultdict[str, list[Path]](list)
     for folder, folders, files in os.walk(sources):
         folders[:] = [name for name in folders if not _NOT_OF_THE_BUILD.fullmatch(name)]
-        for path in (Path(folder, name) for name in files):
-            if _BUILD_FILE.fullmatch(path.relative_to(sources).as_posix()) and path.is_file():
-                names.update(_READS.findall(path.read_bytes()))
-    return {name.decode() for name in names}
+        for path in filter(Path.is_file, (Path(folder, name) for name in files)):
+            if _BUILD_FILE.fullmatch(path.relative_to(sources).as_posix()):
+                waiting.append(path)
+            elif path.suffix == ".py":
+                modules[path.parent.name if path.stem == "__init__" else path.stem].append(path)
+    for path in waiting:
+        yield (text := path.read_bytes())
+        for word in re.findall(rb"\w+", b" ".join(_NAMES_MODULES.findall(text))):
+            waiting += modules.pop(word.decode(), ())
+
+
+def variables_read_below(sources: Path) -> set[str]:
+    """Name the variables that Makefiles, scripts and CMake files read, at any depth."""
+    return {name.decode() for text in _build_files(sources) for name in _READS.findall(text)}
 
 
 def _included_by(path: str) -> list[str]:

@@ -21,6 +21,26 @@ def test_variables_are_found_in_build_files_at_any_depth(tmp_path):
 
 
 @pytest.mark.parametrize(
+    "use",
+    [
+        "import sys; sys.path.insert(0, '.'); from tools.options import LEVEL",
+        "from tools import (\n    other,\n    options,\n)",
+        "import os, tools.options",
+        "importlib.import_module('tools.options')",
+        "exec(open('tools/options.py').read())",
+    ],
+)
+def test_variables_are_found_in_the_modules_that_a_build_file_uses(tmp_path, use):
+    files = {
+        "setup.py": use,
+        "tools/options.py": "from .more import *\nLEVEL = os.getenv('A')",
+        "tools/more/__init__.py": "import tools.options\nos.environ['B']",
+        "tools/train.py": "os.environ['RANK']",
+    }
+    assert variables_read_below(write_files(tmp_path, files)) == set("AB")
+
+
+@pytest.mark.parametrize(
     "spelling", ["{}", "-O2 '-I{}' -g", f"/absent{os.pathsep}{{}}", 'include_dirs=["{}"]']
 )
 def test_headers_at_a_named_path_count(tmp_path, spelling):

@@ -154,6 +154,12 @@ def test_a_failed_import_leaves_the_environment_as_it_was(buildtool, environment
     assert (environment.site / "demo-2.dist-info").is_dir()
 
 
+def test_an_import_that_ends_the_program_has_failed(buildtool, environment, upgrade):
+    before, command = environment.contents(), upgrade("import sys; sys.exit(0)")
+    assert "demo ends the program" in buildtool(*command, status=1).stderr
+    assert environment.contents() == before
+
+
 @pytest.mark.parametrize("stage", ["build", "import"])
 def test_ctrl_c_leaves_the_environment_as_it_was(tmp_path, buildtool, environment, upgrade, stage):
     before, mark = environment.contents(), tmp_path / "waiting"

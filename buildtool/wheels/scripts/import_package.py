@@ -15,5 +15,8 @@ if __name__ == "__main__":
     for word in sys.argv[1:]:
         if os.path.isabs(word):
             ctypes.CDLL(word)
-        else:
+            continue
+        try:
             importlib.import_module(word)
+        except SystemExit as error:
+            raise ImportError(f"{word} ends the program, with sys.exit({error.code!r})") from error
