@@ -81,6 +81,8 @@ def command(
       [matrix.ci]
       compiler = ["gcc", "clang"]
       openmp = [true, false]
+      # Only `buildtool ci` needs this: where CI gets buildtool.
+      github.install = "git+https://HOST/buildtool@COMMIT"
 
     Examples:
       buildtool matrix ci --list
