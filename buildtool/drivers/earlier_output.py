@@ -6,6 +6,7 @@ import filecmp
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
@@ -16,10 +17,12 @@ from buildtool.record.layout import BuildFolder
 
 # What CMake, CTest, their generators and buildtool write again by themselves.
 _BOOKKEEPING = re.compile(
-    r"CMakeFiles|CMakeCache\.txt|Makefile|DartConfiguration\.tcl|\.ninja_\w+"
-    r"|compile_commands\.json|build-info\.json|.*\.(?:cmake|ninja|pdb|ilk|tlog)"
+    r"(?:.*/)?(?:CMakeFiles|CMakeCache\.txt|cmake_install\.cmake|CTestTestfile\.cmake)"
+    r"|\.cmake|_deps|Testing/Temporary|DartConfiguration\.tcl|build(?:-\w+)?\.ninja|\.ninja_\w+"
+    r"|compile_commands\.json|build-info\.json"
 )
-_BOOKKEEPING_FOLDERS = ("_deps", "Testing/Temporary")
+# Users' files may be named like these, so the start decides: a Makefile, and MSVC's .pdb and .ilk.
+_GENERATED_STARTS = (b"# CMAKE generated file", b"Microsoft C/C++ MSF", b"Microsoft Linker")
 
 
 def is_made_again(path: Path) -> bool:
@@ -50,13 +53,19 @@ def report_moved(names: Sequence[str], folder: BuildFolder, reporter: Reporter) 
         reporter.note(f"moved {names[0]}{others} to {folder.earlier_output}")
 
 
+def _starts_as_generated(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(32).startswith(_GENERATED_STARTS)
+    return False
+
+
 def _possible_results(entries: Iterable[Path], top: Path) -> Iterator[Path]:
     for path in sorted(entries):
-        if path.is_symlink() or _BOOKKEEPING.fullmatch(path.name):
+        if path.is_symlink() or _BOOKKEEPING.fullmatch(path.relative_to(top).as_posix()):
             continue
-        if path.is_file() and not is_made_again(path):
+        if path.is_file() and not (is_made_again(path) or _starts_as_generated(path)):
             yield path
-        elif path.is_dir() and path.relative_to(top).as_posix() not in _BOOKKEEPING_FOLDERS:
+        elif path.is_dir():
             if not os.access(path, os.R_OK | os.W_OK | os.X_OK):
                 path.chmod(0o700)
             yield from _possible_results(path.iterdir(), top)

@@ -4,6 +4,7 @@ import signal
 
 import pytest
 
+from tests.support.files import write_files
 from tests.support.tools import (
     append,
     first_on_path,
@@ -134,6 +135,18 @@ def test_a_fresh_start_keeps_every_result_in_the_build_folder(hello, buildtool, 
     build(5)
     assert (kept / "runs").read_text() == "now a file"
     assert (kept / "runs.old/loss.csv").read_text() == "third"
+
+
+@pytest.mark.parametrize("generator", ["ninja", pytest.param("make", marks=linux_only)])
+def test_a_fresh_start_keeps_files_that_are_only_named_like_cmake_s(hello, buildtool, generator):
+    buildtool("build", "--set", f"generator={generator}")
+    (folder,) = (path.parent for path in hello.glob("build/*/build-info.json"))
+    names = {"1ubq.pdb", "Makefile", "my.cmake", "my.ninja"}
+    write_files(folder / "runs", dict.fromkeys(names, "mine"))
+    env = {**buildtool.env, "CXXFLAGS": "-DOTHER"}
+    buildtool("build", "--set", f"generator={generator}", env=env)
+    kept = {path.name for path in (folder / "earlier-output").rglob("*") if path.is_file()}
+    assert kept == {*names, "greeting.h"}
 
 
 def test_buildtool_s_own_warning_is_shown_when_cmake_then_fails(hello, buildtool):
