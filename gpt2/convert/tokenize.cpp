@@ -16,7 +16,8 @@ namespace {
 constexpr const char* kTokenizeUsage =
     "--tokenizer FOLDER --output FOLDER FILE... [FLAG VALUE]...\n\n"
     "Turns texts into the token files that train_gpt2 reads. A FILE is text or JSONL, a quoted\n"
-    "glob, or - for the standard input. Each document starts with the end-of-text token.";
+    "glob, or - for the standard input. \"notes/**\" is every file below notes, and\n"
+    "\"notes/**/*.txt\" those with that ending. Each document starts with the end-of-text token.";
 
 enum InputFormat { kByContent, kPlainText, kJsonLines, kHellaSwag };
 enum DocumentEnd { kParagraph, kWholeFile };
@@ -26,19 +27,6 @@ struct TokenizeSettings {
   int format = kByContent, document = kParagraph, validation = -1, shard = 0;
 };
 
-// Suggests a pattern that matches something, where the folder has anything to match.
-[[noreturn]] void reject_folder(const std::string& folder) {
-  for (const char* name : {"*.txt", "*.jsonl", "*.md", "*"}) {
-    const std::string shallow = join_path(folder, name);
-    const std::string deep = join_path(join_path(folder, "**"), name);
-    if (const std::vector<std::string> files = expand_glob(deep); !files.empty()) {
-      reject({folder, ": is a folder. Name its files, as in \"",
-              files == expand_glob(shallow) ? shallow : deep, "\"."});
-    }
-  }
-  reject({folder, ": is a folder. Name the text files to read."});
-}
-
 // Checks every name before the first file is read, since that may take hours.
 std::vector<std::string> input_paths(const std::vector<std::string>& words) {
   if (words.empty()) reject({"name a text file, or - for the standard input. --help shows more."});
@@ -47,7 +35,10 @@ std::vector<std::string> input_paths(const std::vector<std::string>& words) {
     const std::vector<std::string> matched = expand_glob(word);
     if (matched.empty()) reject({word, ": matches no file. Check the pattern."});
     for (const std::string& path : matched) {
-      if (path != "-" && is_folder(path)) reject_folder(path);
+      if (path != "-" && is_folder(path)) {
+        reject({path, ": is a folder. To read every file below it, give \"", join_path(path, "**"),
+                "\"."});
+      }
       if (path != "-" && !path_exists(path)) reject({path, ": does not exist. Check the path."});
       paths.push_back(path);
     }
@@ -114,8 +105,8 @@ void write_tokens(Program& program, const TokenizeSettings& settings, const Toke
 
   const std::string training = join_path(settings.output, shards.training_pattern());
   const std::string validation = join_path(settings.output, shards.validation_name());
-  const std::string inputs = paths.size() > 1 ? concat({" from ", paths.size(), " files"}) : "";
-  std::string text = concat({documents.count(), " documents", inputs, ": ",
+  const std::string inputs = paths.size() > 1 ? concat({paths.size(), " files"}) : origin_of(paths);
+  std::string text = concat({documents.count(), " documents from ", inputs, ": ",
                              shards.training_tokens(), " tokens in ", training});
   if (shards.training_files() > 1) text += concat({" (", shards.training_files(), " files)"});
   if (shards.validation_tokens() > 0) {

@@ -215,21 +215,10 @@ def test_a_wrong_argument_is_named(tokenize, arguments, cause):
     assert cause in tokenize.refusal(*arguments)
 
 
-@pytest.mark.parametrize(
-    ("name", "cure"),
-    [
-        ("a.txt", 'texts/*.txt"'),
-        ("a.md", 'texts/*.md"'),
-        ("letter", 'texts/*"'),
-        ("old/a.txt", 'texts/**/*.txt"'),
-        ("", "Name the text files"),
-    ],
-)
-def test_the_pattern_suggested_for_a_folder_matches_its_files(tokenize, tmp_path, name, cure):
-    (folder := tmp_path / "texts").mkdir()
-    if name:
-        write_files(folder, {name: "Dear reader"})
-    assert cure in tokenize.refusal(folder)
+def test_the_pattern_suggested_for_a_folder_reads_all_its_files(tokenize, tmp_path):
+    write_files(tmp_path, dict.fromkeys(["d/a.txt", "d/old/b.md", "d/c"], "Dear reader. " * 9))
+    assert "from 3 files: " in tokenize(tokenize.refusal("d").split('"')[1]).stdout
+    assert "from d/a.txt: " in tokenize("d/*.txt").stdout
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limit on data")
