@@ -64,17 +64,21 @@ def _included_by(path: str) -> list[str]:
     return [name.decode("utf-8", "replace") for name in found]
 
 
-def headers_elsewhere(sources: Path) -> list[str]:
-    """Name the headers that sources include by full paths, and those that these include in turn."""
-    files = (os.path.join(folder, n) for folder, _, names in os.walk(sources) for n in names)
-    included = (name for file in files if _INCLUDER.fullmatch(file) for name in _included_by(file))
-    waiting = [name for name in included if os.path.isabs(name)]
-    headers: set[str] = set()
+def _with_all_they_include(paths: Iterable[str]) -> set[str]:
+    """Follow each `#include` that is a full path, or a path from its own file's folder."""
+    waiting, headers = list(paths), set[str]()
     for path in waiting:
         if os.path.isfile(path) and (real := os.path.realpath(path)) not in headers:
             headers.add(real)
             waiting += [os.path.join(os.path.dirname(path), name) for name in _included_by(path)]
-    return sorted(headers)
+    return headers
+
+
+def headers_elsewhere(sources: Path) -> list[str]:
+    """Name the headers that sources include by full paths, and those that these include in turn."""
+    files = (os.path.join(folder, n) for folder, _, names in os.walk(sources) for n in names)
+    included = (name for file in files if _INCLUDER.fullmatch(file) for name in _included_by(file))
+    return sorted(_with_all_they_include(filter(os.path.isabs, included)))
 
 
 def _paths_in(text: str) -> Iterator[Path]:
@@ -127,4 +131,5 @@ def state_of_named_paths(texts: Iterable[str], store: Path) -> str:
         return uuid.uuid4().hex
     inputs = {file for file in files if _COMPILER_INPUT.fullmatch(os.path.basename(file))}
     inputs |= {str(path) for path in named if path.is_file()}
+    inputs |= _with_all_they_include(filter(_INCLUDER.fullmatch, inputs))
     return short_digest(repr([(file, _state(file)) for file in sorted(inputs)]))

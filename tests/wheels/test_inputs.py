@@ -40,6 +40,15 @@ def test_variables_are_found_in_the_modules_that_a_build_file_uses(tmp_path, use
     assert variables_read_below(write_files(tmp_path, files)) == set("AB")
 
 
+def test_a_header_that_is_included_from_a_named_folder_counts(tmp_path):
+    def state_with(value):
+        write_files(tmp_path, {"other/value.h": f"#define V {value}"})
+        return state_of_named_paths([f"'{tmp_path / 'named'}'"], tmp_path / "store")
+
+    write_files(tmp_path, {"named/api.h": '#include "../other/value.h"'})
+    assert state_with(1) != state_with(22)
+
+
 @pytest.mark.parametrize(
     "spelling", ["{}", "-O2 '-I{}' -g", f"/absent{os.pathsep}{{}}", 'include_dirs=["{}"]']
 )
